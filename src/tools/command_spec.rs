@@ -83,6 +83,10 @@ impl CommandIo {
 }
 
 impl CommandSpec {
+    pub fn absolute_directory(&self, context: &Context) -> PathBuf {
+        context.workspace.absolute(&self.directory)
+    }
+
     /// Builds the process to start, and returns it with the files that the sandbox hides from it.
     fn command(&self, script: &Script, is_attended: bool, context: &Context) -> Result<(Command, Vec<String>)> {
         let Self { directory, .. } = self;

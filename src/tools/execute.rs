@@ -15,6 +15,7 @@ use crate::workspace::snapshots::ChangeScope;
 
 const UNCONFINED: &str = "It would run outside the sandbox, with all your rights.";
 const NO_UNDO: &str = "It runs in the sandbox, but what it does to the workspace cannot be undone.";
+const PARTIAL_UNDO: &str = "It runs in the sandbox, but some of what it does in the background cannot be undone.";
 
 /// Whether the user may take a part of an edit.
 #[derive(Clone, Copy, PartialEq)]
@@ -158,7 +159,7 @@ pub(super) async fn command(
     // A command that leaves the sandbox has nothing hidden from it.
     policy.sandboxed = spec.confined;
     let line = spec.line.clone();
-    let directory = context.workspace.absolute(&spec.directory);
+    let directory = spec.absolute_directory(context);
     let owned = context.clone();
     let decide = blocking(move || Ok(owned.exec_policy.decide(&line, &owned.workspace, &directory, policy)));
     let Some(decision) = context.cancel.run_until_cancelled(decide).await else { return Ok(ToolOutput::cancelled()) };
@@ -181,9 +182,10 @@ pub(super) async fn command(
         _ if leaves_sandbox => Some(subject(&spec, Vec::new(), Some(UNCONFINED.to_owned()))),
         Decision::Caution(reason) => Some(subject(&spec, Vec::new(), Some(reason))),
         Decision::Ask(rules) => Some(subject(&spec, rules.iter().map(ToString::to_string).collect(), None)),
-        Decision::RunConfined
-            if policy.edits != Permission::Deny && (spec.background || !supervisor.snapshot_ahead().await) =>
-        {
+        Decision::RunConfined if policy.edits != Permission::Deny && spec.background => {
+            Some(subject(&spec, Vec::new(), Some(PARTIAL_UNDO.to_owned())))
+        }
+        Decision::RunConfined if policy.edits != Permission::Deny && !supervisor.snapshot_ahead().await => {
             Some(subject(&spec, Vec::new(), Some(NO_UNDO.to_owned())))
         }
         Decision::Run | Decision::RunConfined => None,
@@ -194,16 +196,7 @@ pub(super) async fn command(
         return Ok(refusal);
     }
     if spec.background {
-        let is_cut_off = spec.confined && !context.exec_policy.sandbox.as_ref().is_some_and(Sandbox::has_network);
-        let effect = ToolEffect::Detached(spec.line.clone());
-        let mut output = ToolOutput { effect, ..supervisor.detach(spec, context).await };
-        // Only the result of a task that has ended says how long it took.
-        let is_running = output.elapsed.is_none();
-        if is_cut_off && is_running {
-            output.outcome += "; without sandbox_network, nothing can connect to it";
-            output.text += "\n[It has a sandbox of its own, where no other command can connect to it.]";
-        }
-        return Ok(output);
+        return Ok(detach(spec, context, supervisor).await);
     }
 
     let mut tool_output = run(&spec, context, supervisor).await?;
@@ -242,4 +235,25 @@ async fn run(spec: &CommandSpec, context: &Context, supervisor: &dyn Supervisor)
     supervisor.show_running(None);
     supervisor.finished().await;
     tool_output
+}
+
+/// Starts a background task. Until the call returns, its changes are the call's, as any command's are.
+async fn detach(spec: CommandSpec, context: &Context, supervisor: &dyn Supervisor) -> ToolOutput {
+    supervisor.starting(Some(ChangeScope::Everything)).await;
+    // A task does not heed the turn's cancellation, and would run without the snapshot that was stopped.
+    if context.cancel.is_cancelled() {
+        supervisor.finished().await;
+        return ToolOutput::cancelled();
+    }
+    let is_cut_off = spec.confined && !context.exec_policy.sandbox.as_ref().is_some_and(Sandbox::has_network);
+    let effect = ToolEffect::Detached(spec.line.clone());
+    let mut output = ToolOutput { effect, ..supervisor.detach(spec, context).await };
+    supervisor.finished().await;
+    // Only the result of a task that has ended says how long it took.
+    let is_running = output.elapsed.is_none();
+    if is_cut_off && is_running {
+        output.outcome += "; without sandbox_network, nothing can connect to it";
+        output.text += "\n[It has a sandbox of its own, where no other command can connect to it.]";
+    }
+    output
 }

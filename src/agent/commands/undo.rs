@@ -1,5 +1,7 @@
 //! The commands that show and take back what turns have done.
 
+use tokio_util::sync::CancellationToken;
+
 use super::{CommandContext, CommandResult, Opening, Parsed, at_once, done, when_idle};
 use crate::agent::session::journal::JournalState;
 use crate::agent::session::undo::{UndoAction, apply_undo};
@@ -69,9 +71,12 @@ pub fn recover(argument: &str) -> Parsed {
     if argument.is_empty() {
         return at_once(|cx| {
             let snapshots = cx.session.snapshots();
-            cx.output_later(async {
-                Ok(backup_list(&blocking(move || snapshots.backups()).await.map_err(unreadable)?))
-            })
+            let read = move || {
+                // The backups are listed even where scans fail.
+                let _ = snapshots.catch_up_with_tasks(&CancellationToken::new());
+                snapshots.backups()
+            };
+            cx.output_later(async { Ok(backup_list(&blocking(read).await.map_err(unreadable)?)) })
         });
     }
     let (number, path) = argument.split_once(' ').unwrap_or((argument, ""));
@@ -119,5 +124,8 @@ fn backup_list(backups: &[Backup]) -> CommandOutput {
         InfoRow::new(number.to_string(), format!("{action}, {}\n{contents}", time.strftime("%Y-%m-%d %H:%M")))
     };
     let heading = "Bring one back with /recover NUMBER, or a part with /recover NUMBER PATH";
-    CommandOutput::sheet("What undo and redo have replaced", vec![(heading, backups.iter().map(fact).collect())])
+    CommandOutput::sheet(
+        "What undo, redo and background tasks have replaced",
+        vec![(heading, backups.iter().map(fact).collect())],
+    )
 }

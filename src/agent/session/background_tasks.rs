@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::journal::{Journal, JournalState};
+use super::journal::Journal;
 use crate::agent::panic_guard::guarded;
 use crate::config::ApiKeys;
 use crate::protocol::{CommandOutput, InfoRow, SessionId, SetupOption, SetupPrompt, owned_sections};
@@ -69,8 +69,16 @@ impl BackgroundTasks {
         Ok(())
     }
 
-    /// Starts a command in the background, and returns the task's name.
-    pub fn start(&self, command: CommandSpec, context: &Context, journal: Journal, state: &mut JournalState) -> String {
+    /// Starts a command in the background, and returns the task's name. `at_end` runs after the command, and before
+    /// anybody learns that it has ended.
+    pub fn start(
+        &self,
+        command: CommandSpec,
+        context: &Context,
+        journal: &Journal,
+        at_end: impl Future<Output = ()> + Send + 'static,
+    ) -> String {
+        let mut state = journal.lock();
         let mut list = self.list.lock();
         list.started += 1;
         let name = format!("{NAME_PREFIX}{}", list.started);
@@ -90,12 +98,15 @@ impl BackgroundTasks {
         state.update_status(|status| status.tasks += 1);
 
         let own_name = name.clone();
+        let journal = journal.clone();
         let shared = self.list.clone();
         let ended = self.ended.clone();
         tokio::spawn(async move {
             let _ends = has_ended.drop_guard();
             let result = guarded(command.run(&io, &context, None)).await.map_err(anyhow::Error::msg);
             let report = ToolOutput::of(result.flatten(), &context);
+            // A crash there must not keep the result back.
+            let _ = guarded(at_end).await;
             if let Some(task) = shared.lock().tasks.iter_mut().find(|task| task.name == own_name) {
                 task.report = Some(report);
             }

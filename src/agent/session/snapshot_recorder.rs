@@ -1,12 +1,16 @@
 //! Takes the snapshots around a turn's changing calls, and says when there will be no undo.
 
+use std::path::PathBuf;
+
 use tokio::sync::Mutex;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::journal::{Journal, Observed};
 use crate::protocol::{Activity, EventKind, TurnId};
 use crate::util::blocking;
-use crate::workspace::snapshots::{ChangeScope, HEARTBEAT, ShellUse, Snapshots, Step};
+use crate::workspace::snapshots::{ChangeScope, HEARTBEAT, ShellUse, Snapshots, Step, TaskRecord};
+
+const LATER_CHANGES: &str = "what a background task changes after its call";
 
 /// Snapshots the workspace before and after each call of a turn that may change files.
 pub struct Recorder {
@@ -33,7 +37,8 @@ impl Recorder {
         let scans = matches!(reach, ChangeScope::Everything);
         // A command that was stopped during its snapshot never runs.
         if self.begin_step(reach, cancel).await || !(scans && cancel.is_cancelled()) {
-            self.count_call();
+            // With this count, an undo of the turn can warn of a call that has no snapshot.
+            self.journal.lock().count_changing_call(self.turn);
         }
     }
 
@@ -63,11 +68,6 @@ impl Recorder {
         state.open.is_some()
     }
 
-    /// Counts a call that may change files, so that an undo of the turn can warn if the call has no snapshot.
-    pub fn count_call(&self) {
-        self.journal.lock().count_changing_call(self.turn);
-    }
-
     pub async fn after_change(&self, shell_use: ShellUse) -> Observed {
         let Some((step, _)) = self.state.lock().await.open.take() else { return Observed::Unknown };
         let snapshots = self.snapshots.clone();
@@ -77,6 +77,21 @@ impl Recorder {
                 self.no_undo("the last call", &error);
                 Observed::Unknown
             }
+        }
+    }
+
+    /// Starts the record of a background task, which outlasts the step of its call. Without that step it has none.
+    pub async fn begin_task(&self, line: String, directory: PathBuf) -> Option<TaskRecord> {
+        let step = self.state.lock().await.open.as_ref()?.0;
+        let snapshots = self.snapshots.clone();
+        let begun = self.in_time(move || snapshots.begin_task(step, &line, &directory)).await;
+        begun.inspect_err(|error| self.no_undo(LATER_CHANGES, error)).ok()
+    }
+
+    pub async fn end_task(&self, task: TaskRecord, shell_use: ShellUse) {
+        let snapshots = self.snapshots.clone();
+        if let Err(error) = self.in_time(move || snapshots.end_task(&task, &shell_use)).await {
+            self.no_undo(LATER_CHANGES, &error);
         }
     }
 

@@ -184,12 +184,18 @@ impl Supervisor for Card<'_> {
 
     async fn detach(&self, command: CommandSpec, context: &Context) -> ToolOutput {
         let SessionHandle { journal, services, .. } = &self.cx.session;
-        // Snapshots around so long a time would take the user's changes for the task's.
-        self.cx.recorder.count_call();
-        self.update(|card| card.state = ToolState::Running);
+        *self.command.lock() = Some(command.line.clone());
+        let recorder = self.cx.recorder.clone();
+        let record = recorder.begin_task(command.line.clone(), command.absolute_directory(context)).await;
+        let own_services = services.clone();
+        let at_end = async move {
+            if let Some(record) = record {
+                // Over so long a time, any sign of the user outweighs the command line, which is therefore left out.
+                recorder.end_task(record, ShellUse { command: None, shells: own_services.shells.activity() }).await;
+            }
+        };
         let session = journal.lock().id().clone();
-        journal.lock().update_status(|status| status.policy = context.tool_state.policy());
-        let name = services.background_tasks.start(command, context, journal.clone(), &mut journal.lock());
+        let name = services.background_tasks.start(command, context, journal, at_end);
         let outlook = match services.client_mode {
             ClientMode::Interactive => "You will be told when it ends.",
             _ => "It is stopped when you answer.",

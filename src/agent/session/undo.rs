@@ -248,7 +248,13 @@ async fn plan(undo_action: &UndoAction, snapshots: &Snapshots, context: &Context
         UndoAction::Forward(undo) if undo.restored_files => Span::Restoration(undo.card),
         &UndoAction::Recover { backup, ref path } => {
             let path = path.clone();
-            return blocking(move || snapshots.plan_recovery(backup, path.as_deref())).await;
+            let cancel = context.cancel.clone();
+            let planned = blocking(move || {
+                // What the backup holds already can be recovered even where scans fail.
+                let _ = snapshots.catch_up_with_tasks(&cancel);
+                snapshots.plan_recovery(backup, path.as_deref())
+            });
+            return planned.await;
         }
         _ => return Ok(Restoration::default()),
     };
@@ -256,7 +262,12 @@ async fn plan(undo_action: &UndoAction, snapshots: &Snapshots, context: &Context
     let planned = blocking(move || {
         // A step that cannot be closed counts as missing.
         let _ = snapshots.close_interrupted(&cancel);
-        snapshots.plan(span)
+        let caught_up = snapshots.catch_up_with_tasks(&cancel);
+        let mut plan = snapshots.plan(span)?;
+        if let Err(error) = caught_up {
+            plan.changes.caveats.push(format!("What background tasks have changed lately is not known: {error}."));
+        }
+        Ok(plan)
     });
     let mut plan = planned.await?;
     plan.changes.caveats.extend(match undo_action {

@@ -12,6 +12,6 @@ mod syntax;
 
 pub use nesting::Reachable;
 pub use purpose::{Purpose, runs_a_check};
-pub use removals::removals;
+pub use removals::{redirections, removals};
 pub use rules::{Denial, Rules};
 pub use syntax::{Script, Word};

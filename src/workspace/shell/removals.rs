@@ -29,6 +29,17 @@ pub fn removals(reachable: &Reachable, directory: &Path) -> Vec<PathBuf> {
             _ => {}
         }
     }
+    places(&names, reachable, directory)
+}
+
+/// Returns the absolute paths to which a line redirects output.
+pub fn redirections(reachable: &Reachable, directory: &Path) -> Vec<PathBuf> {
+    let names: Vec<_> = reachable.writes.iter().map(|word| word.text.as_str()).collect();
+    places(&names, reachable, directory)
+}
+
+/// Returns what the names stand for, in the directory and in each that the line changes to.
+fn places(names: &[&str], reachable: &Reachable, directory: &Path) -> Vec<PathBuf> {
     let moves = reachable.commands.iter().filter(|words| words[0].program() == "cd").filter_map(|words| words.get(1));
     let bases: Vec<_> = moves.map(|target| directory.join(&target.text)).chain([directory.to_owned()]).collect();
     bases.iter().flat_map(|base| names.iter().flat_map(|name| expanded(base.join(name)))).collect()

@@ -8,7 +8,7 @@ use std::path::{Component, Path};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Snapshots;
-use super::database::{SnapshotDb, now};
+use super::database::SnapshotDb;
 use super::git::{BlockingRepository, GitPlan, Key};
 use super::plan::within;
 use super::restore::Restoration;
@@ -23,7 +23,7 @@ const STAGED_FILE_MODE: u16 = 0o600;
 const MAX_STEM_BYTES: usize = 230;
 const MAX_RECOVERED_COPIES: usize = 1000;
 
-/// What one restoration has removed or overwritten.
+/// What one restoration has removed or overwritten, or what changed while a background task ran.
 pub struct Backup {
     pub number: i64,
     pub action: String,
@@ -47,13 +47,16 @@ impl Snapshots {
             for file in files.iter().filter(|file| !(has_files && file.state.is_folder())) {
                 names.push(format!("{}{}", file.path, if file.is_staged { " (staged)" } else { "" }));
             }
-            backups.push(Backup { number, action, made, contents: listed(&names) });
+            // A background task has its backup from the start.
+            if !names.is_empty() {
+                backups.push(Backup { number, action, made, contents: listed(&names) });
+            }
         }
         Ok(backups)
     }
 
     /// Plans to bring a backup back, or the part of it at `only`. It removes nothing, and overwrites only what the
-    /// restoration itself has written.
+    /// backup knows to have taken a file's place.
     pub fn plan_recovery(&self, number: i64, only: Option<&str>) -> Result<Restoration> {
         let missing = || format!("There is no backup {number}; /recover lists them");
         let database = self.existing_database()?.with_context(missing)?;
@@ -101,9 +104,9 @@ impl Snapshots {
     /// Saves all that `plan` replaces, and returns the backup's number if there is anything.
     pub(super) fn back_up(&self, database: &SnapshotDb, plan: &Restoration, action: &str) -> Result<Option<i64>> {
         let owner = plan.owner.as_ref().unwrap_or(&self.session);
-        let add = "INSERT INTO backups VALUES (NULL, ?, ?, ?) RETURNING id";
-        let (number,) = database.rows::<(i64,), Vec<_>>(add, (&owner.0, action, now()))?.pop().context("no backup")?;
-        let add_file = "INSERT OR REPLACE INTO backup_files VALUES (?, ?, ?, ?, ?)";
+        let number = database.add_backup(&owner.0, action)?;
+        let add_file = "INSERT OR REPLACE INTO backup_files (backup, path, staged, state, replacement)
+                        VALUES (?, ?, ?, ?, ?)";
         let mut kept = 0;
         for (path, &(from, to)) in &plan.moves {
             let is_unchanged = database.capture(&self.workspace, path)? == from;
@@ -160,8 +163,10 @@ struct KeptFile {
 
 /// Returns a backup's files. Folders come before what is in them.
 fn kept_files(database: &SnapshotDb, number: i64) -> Result<Vec<KeptFile>> {
-    let query = "SELECT path, staged, state, replacement FROM backup_files WHERE backup = ? ORDER BY staged, path";
-    let rows: Vec<(WorkspacePath, bool, State, State)> = database.rows(query, [number])?;
+    let query = "SELECT path, staged, state, replacement FROM backup_files
+                 WHERE backup = ? AND state NOT IN (?, ?) ORDER BY staged, path";
+    let rows: Vec<(WorkspacePath, bool, State, State)> =
+        database.rows(query, (number, State::Absent, State::Unknown))?;
     let file = |(path, is_staged, state, replacement)| KeptFile { path, is_staged, state, replacement };
     Ok(rows.into_iter().map(file).collect())
 }

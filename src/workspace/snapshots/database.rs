@@ -16,7 +16,8 @@ use crate::util::create_private_folder;
 use crate::workspace::{Workspace, WorkspacePath};
 
 /// Each script leads from the schema of its index to the next. A released one never changes.
-const MIGRATIONS: [&str; 2] = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("schema-1.sql"), include_str!("schema-2.sql"), include_str!("schema-3.sql")];
 /// The number that marks a database as one of our snapshots: `zcGS` in ASCII.
 const APPLICATION_ID: i32 = 0x7a63_4753;
 /// One in this many steps is dropped at a time to make room.
@@ -91,6 +92,12 @@ impl SnapshotDb {
             "INSERT INTO steps VALUES (NULL, ?1, ?2, ?3, ?4, 'open', ?5, ?5)",
             (session, turn, card, scans, now()),
         )?;
+        Ok(self.0.last_insert_rowid())
+    }
+
+    /// Adds an empty backup, and returns its number. `action` is what the list of backups calls it.
+    pub fn add_backup(&self, session: &str, action: &str) -> Result<i64> {
+        self.run("INSERT INTO backups VALUES (NULL, ?, ?, ?)", (session, action, now()))?;
         Ok(self.0.last_insert_rowid())
     }
 
@@ -197,11 +204,13 @@ impl SnapshotDb {
     /// Drops all that is kept of a session, and overwrites the space that it took.
     pub fn forget(&self, session: &str) -> Result<()> {
         self.0.execute_batch("PRAGMA secure_delete = ON")?;
-        // The baseline may be all that still holds a file that the session wrote. A running command needs its rows,
-        // since it would otherwise seem to have made those files.
+        // The baseline may be all that still holds a file that the session wrote. A running command or task needs
+        // its rows, since it would otherwise seem to have made those files.
         let written = "path IN (SELECT path FROM steps JOIN changes ON step = id WHERE session = ?1
                                 UNION SELECT path FROM backups JOIN backup_files ON backup = id WHERE session = ?1)";
-        let is_idle = "NOT EXISTS (SELECT 1 FROM steps WHERE state = 'open' AND scans AND session != ?1)";
+        let is_idle = "NOT EXISTS (SELECT 1 FROM steps WHERE state = 'open' AND scans AND session != ?1)
+                       AND NOT EXISTS (SELECT 1 FROM backups JOIN tasks ON backup = id
+                                       WHERE process IS NOT NULL AND session != ?1)";
         self.run(&format!("UPDATE baseline SET state = ?2 WHERE {written}"), (session, State::Unknown))?;
         self.run(&format!("DELETE FROM baseline WHERE {is_idle}"), [session])?;
         self.run(&format!("DELETE FROM repositories WHERE {is_idle}"), [session])?;

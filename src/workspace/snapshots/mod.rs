@@ -2,7 +2,8 @@
 //!
 //! A step holds the state of each changed path before and after one call. What changes between
 //! steps is the user's, and belongs to none. A command's step also holds the folders that it moved, and its
-//! changes to Git's state. Whatever taking a step back replaces is first put in a backup.
+//! changes to Git's state. Whatever taking a step back replaces is first put in a backup, and so is what
+//! changes between steps while a background task runs.
 
 mod backups;
 mod database;
@@ -17,6 +18,7 @@ mod review;
 mod scan;
 mod shell_use;
 mod state;
+mod tasks;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -33,6 +35,7 @@ use scan::{RunningCommand, Scan};
 pub use shell_use::ShellUse;
 pub(super) use state::Stamp;
 use state::State;
+pub use tasks::TaskRecord;
 use tokio_util::sync::CancellationToken;
 
 use super::{Workspace, WorkspacePath};
@@ -98,6 +101,8 @@ impl Snapshots {
         if let ChangeScope::Files(_) = reach {
             // An edit has its undo even where scans fail.
             let _ = self.close_interrupted(cancel);
+            // The edit would hide from the next scan what a task has done to the same file.
+            let _ = self.catch_up_with_tasks(cancel);
         }
         let database = self.database()?;
         database.prune(&self.limits)?;
@@ -176,10 +181,15 @@ impl Snapshots {
 
     /// Returns the commands of all sessions that are running, or were when their process died.
     fn suspects(&self, database: &SnapshotDb, ending: Option<Step>) -> Result<Vec<RunningCommand>> {
-        let open = "SELECT id, alive, (SELECT min(began) FROM steps AS own WHERE own.session = steps.session)
+        let open = "SELECT id, session, alive, (SELECT min(began) FROM steps AS own WHERE own.session = steps.session)
                     FROM steps WHERE state = 'open' AND scans";
-        let suspect = |(step, alive, since)| RunningCommand { step, since, until: last_possible(step, alive, ending) };
-        Ok(database.rows::<(i64, i64, i64), Vec<_>>(open, [])?.into_iter().map(suspect).collect())
+        let suspect = |(step, session, alive, since)| RunningCommand {
+            step,
+            session,
+            since,
+            until: last_possible(step, alive, ending),
+        };
+        Ok(database.rows::<(i64, String, i64, i64), Vec<_>>(open, [])?.into_iter().map(suspect).collect())
     }
 
     /// Closes the session's open steps: the one that is `ending`, and any that a crash has left.

@@ -40,7 +40,11 @@ impl Snapshots {
             let frozen = planner.frozen.len();
             let leftovers = planner.join_up(&mut files);
             if planner.frozen.len() == frozen {
-                return planner.conclude(&database, files, leftovers);
+                let mut plan = planner.conclude(&database, files, leftovers)?;
+                if let Span::Since(first) = span {
+                    plan.changes.caveats.extend(self.task_caveats(&database, first, &history, &plan.moves)?);
+                }
+                return Ok(plan);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Compares the workspace with the baseline, and credits what has changed to the commands that ran.
+//! Compares the workspace with the baseline, and credits what has changed to the commands and tasks that ran.
 
 use std::collections::HashSet;
 use std::time::Instant;
@@ -13,6 +13,7 @@ use super::folders::Folders;
 use super::git::Watch;
 use super::listing::{Coverage, Entry, Followed, Listing};
 use super::state::{Stamp, State};
+use super::tasks::WatchedTask;
 use crate::config::UndoSettings;
 use crate::workspace::{Workspace, WorkspacePath};
 
@@ -22,6 +23,7 @@ const CLOCK_TICK: i64 = 12_000_000;
 /// A command that is running, or was when its process died.
 pub struct RunningCommand {
     pub step: i64,
+    pub session: String,
     /// When its session first changed anything. What is older than that, it has not made.
     pub since: i64,
     /// What changed after this is not its work.
@@ -79,13 +81,15 @@ impl Scan<'_> {
         folders: Folders,
         time: i64,
     ) -> Result<()> {
+        let tasks = &WatchedTask::all(database)?;
+        let is_watched = !suspects.is_empty() || !tasks.is_empty();
         let edited = "SELECT path FROM steps JOIN changes ON step = id WHERE NOT scans AND card IS NULL";
         let edited: HashSet<(WorkspacePath,)> = database.rows(edited, [])?;
         let edited: HashSet<_> = edited.iter().map(|(path,)| path.bytes()).collect();
         let followed = Followed {
             was_edited: &|path| edited.contains(path.bytes()),
             had_copy: &|path| {
-                !suspects.is_empty() && baseline.get(path.bytes()).is_some_and(|known| known.state != State::Unknown)
+                is_watched && baseline.get(path.bytes()).is_some_and(|known| known.state != State::Unknown)
             },
         };
         let listing = Listing::of(self, folders, &followed)?;
@@ -100,12 +104,17 @@ impl Scan<'_> {
         let changed: Vec<_> = listing.entries.iter().filter(|entry| !is_unchanged(entry)).collect();
         if !changed.is_empty() || listing.entries.len() != baseline.len() {
             let arrivals = arrivals(&listing, baseline);
-            let comparison = Comparison { scan: self, database, suspects, baseline, arrivals };
+            let comparison = Comparison { scan: self, database, suspects, tasks, baseline, arrivals };
             let departed = comparison.record_departures(&listing)?;
             comparison.record_renames(&changed)?;
             comparison.record_changes(&changed, &departed, time)?;
         }
-        Watch { workspace: self.workspace, database, suspects, timeout: self.limits.max_time }.run(&listing.work_trees)
+        Watch { workspace: self.workspace, database, suspects, tasks, timeout: self.limits.max_time }
+            .run(&listing.work_trees)?;
+        for task in tasks {
+            task.note_scan(database, time)?;
+        }
+        Ok(())
     }
 
     pub fn check(&self) -> Result<()> {
@@ -124,6 +133,7 @@ struct Comparison<'a> {
     scan: &'a Scan<'a>,
     database: &'a SnapshotDb,
     suspects: &'a [RunningCommand],
+    tasks: &'a [WatchedTask],
     baseline: &'a Baseline<'a>,
     /// When each inode that is at a new path got there.
     arrivals: HashMap<i64, i64>,
@@ -132,6 +142,10 @@ struct Comparison<'a> {
 impl Comparison<'_> {
     fn suspects_at(&self, when: i64) -> impl Iterator<Item = &RunningCommand> {
         self.suspects.iter().filter(move |suspect| when <= suspect.until)
+    }
+
+    fn tasks_at(&self, when: i64) -> impl Iterator<Item = &WatchedTask> {
+        self.tasks.iter().filter(move |task| task.is_alone_at(when, self.suspects))
     }
 
     /// Returns the identities of what has gone without a copy, which may turn up at another path.
@@ -148,6 +162,9 @@ impl Comparison<'_> {
             let when = arrival.unwrap_or_else(|| self.scan.workspace.changed_at(path));
             for suspect in self.suspects_at(when).filter(|_| *state != after) {
                 self.database.credit(suspect.step, path, (*state, after), *is_ignored)?;
+            }
+            for task in self.tasks_at(when).filter(|_| *state != after) {
+                task.keep(self.database, path, (*state, after), *is_ignored)?;
             }
             self.database.run("DELETE FROM baseline WHERE path = ?", [path])?;
             if *state == State::Unknown {
@@ -210,6 +227,9 @@ impl Comparison<'_> {
                 let is_older = stamp.born != 0 && stamp.born.saturating_add(CLOCK_TICK) < suspect.since;
                 let before = if is_older && !copied.contains(&stamp.inode()) { State::Unknown } else { before };
                 self.database.credit(suspect.step, path, (before, after), *is_ignored)?;
+            }
+            for task in self.tasks_at(when).filter(|_| has_changed) {
+                task.keep(self.database, path, (before, after), *is_ignored)?;
             }
             let row = (path, after, stamp.trusted_at(time), is_ignored);
             self.database.run("INSERT OR REPLACE INTO baseline VALUES (?, ?, ?, ?)", row)?;

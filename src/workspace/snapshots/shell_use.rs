@@ -9,6 +9,8 @@ use anyhow::Result;
 
 use super::Step;
 use super::database::{SnapshotDb, nanoseconds};
+use super::state::State;
+use super::tasks::WatchedTask;
 use crate::terminal::{Activity, EFFECT_TIME};
 use crate::workspace::shell::Purpose;
 use crate::workspace::{Workspace, WorkspacePath};
@@ -38,34 +40,56 @@ fn has_word(line: &str, word: &str) -> bool {
 impl ShellUse {
     /// Takes the user's changes out of a step that has just been closed.
     pub(super) fn take_out_of(&self, step: Step, workspace: &Workspace, database: &SnapshotDb) -> Result<()> {
-        let began: Vec<(i64,)> = database.rows("SELECT began FROM steps WHERE id = ? AND scans", [step.0])?;
-        let Some(&(began,)) = began.first() else { return Ok(()) };
+        let mut steps: Vec<(i64, String)> =
+            database.rows("SELECT began, session FROM steps WHERE id = ? AND scans", [step.0])?;
+        let Some((began, session)) = steps.pop() else { return Ok(()) };
         if self.shells.iter().all(|shell| lines_at_work(shell, began, i64::MAX).is_empty()) {
             return Ok(());
         }
-        let command = self.command.as_deref();
-        let only_reads = command.is_some_and(|line| Purpose::of(line, None) != Purpose::Other);
-        let is_users = |name: &str, from: i64, until: i64| {
-            let is_named_by_command = command.is_some_and(|line| has_word(line, name));
-            self.shells.iter().any(|shell| {
-                let lines = lines_at_work(shell, from, until);
-                let is_in_editor = shell.names.get(name).is_some_and(|seen| since_epoch(*seen + EFFECT_TIME) >= from);
-                let is_likelier = !is_named_by_command && (only_reads || lines.iter().any(|line| has_word(line, name)));
-                !lines.is_empty() && (is_in_editor || is_likelier)
-            })
-        };
-        let paths: Vec<(WorkspacePath,)> = database.rows("SELECT path FROM changes WHERE step = ?", [step.0])?;
-        for (path,) in paths {
-            let changed = workspace.changed_at(&path);
-            let name = path.as_path().file_name().unwrap_or_default().to_string_lossy();
-            if is_users(edited_name(&name), changed, changed) {
+        let query = "SELECT path, before, after, ignored FROM changes WHERE step = ?";
+        let changes: Vec<(WorkspacePath, State, State, bool)> = database.rows(query, [step.0])?;
+        let tasks = WatchedTask::all(database)?;
+        let only_reads = self.only_reads();
+        for (path, before, after, is_ignored) in changes {
+            if self.is_users_change(workspace, &path, only_reads) {
                 database.run("DELETE FROM changes WHERE step = ? AND path = ?", (step.0, &path))?;
+                // The signs only speak against the command. A task beside it may still have made the change.
+                for task in tasks.iter().filter(|task| task.session == session) {
+                    task.keep(database, &path, (before, after), is_ignored)?;
+                }
             }
         }
-        if only_reads || is_users("git", began, i64::MAX) {
+        if only_reads || self.is_users("git", began, i64::MAX, only_reads) {
             database.run("DELETE FROM git_changes WHERE step = ?", [step.0])?;
         }
         Ok(())
+    }
+
+    /// Returns whether the last change of a path counts as the user's.
+    pub(super) fn has_changed(&self, workspace: &Workspace, path: &WorkspacePath) -> bool {
+        self.is_users_change(workspace, path, self.only_reads())
+    }
+
+    /// Returns whether the command only checks or looks. This parses its line.
+    fn only_reads(&self) -> bool {
+        self.command.as_deref().is_some_and(|line| Purpose::of(line, None) != Purpose::Other)
+    }
+
+    fn is_users_change(&self, workspace: &Workspace, path: &WorkspacePath, only_reads: bool) -> bool {
+        let changed = workspace.changed_at(path);
+        let name = path.as_path().file_name().unwrap_or_default().to_string_lossy();
+        self.is_users(edited_name(&name), changed, changed, only_reads)
+    }
+
+    /// Returns whether the user was at work on what has this name between two times.
+    fn is_users(&self, name: &str, from: i64, until: i64, only_reads: bool) -> bool {
+        let is_named_by_command = self.command.as_deref().is_some_and(|line| has_word(line, name));
+        self.shells.iter().any(|shell| {
+            let lines = lines_at_work(shell, from, until);
+            let is_in_editor = shell.names.get(name).is_some_and(|seen| since_epoch(*seen + EFFECT_TIME) >= from);
+            let is_likelier = !is_named_by_command && (only_reads || lines.iter().any(|line| has_word(line, name)));
+            !lines.is_empty() && (is_in_editor || is_likelier)
+        })
     }
 }
 

@@ -11,6 +11,7 @@ use crate::workspace::git::blocking::BlockingRepository;
 use crate::workspace::snapshots::database::{SnapshotDb, now};
 use crate::workspace::snapshots::scan::RunningCommand;
 use crate::workspace::snapshots::state::Stamp;
+use crate::workspace::snapshots::tasks::WatchedTask;
 use crate::workspace::{Workspace, WorkspacePath, git};
 
 /// What the file system says of the files that hold a repository's state. Taking it starts no process.
@@ -27,6 +28,7 @@ pub struct Watch<'a> {
     pub workspace: &'a Workspace,
     pub database: &'a SnapshotDb,
     pub suspects: &'a [RunningCommand],
+    pub tasks: &'a [WatchedTask],
     pub timeout: Duration,
 }
 
@@ -92,6 +94,10 @@ impl Watch<'_> {
         };
         let is_same_repository = !differs(&Key::Identity);
         let head = value(after, &Key::Head);
+        let last_change = fingerprint.index_changed.max(fingerprint.refs_changed);
+        for task in self.tasks.iter().filter(|task| !keys.is_empty() && task.is_alone_at(last_change, self.suspects)) {
+            task.note_git_change(self.database)?;
+        }
         for suspect in self.suspects {
             let mut has_staged = false;
             for &key in &keys {

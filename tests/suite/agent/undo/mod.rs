@@ -3,6 +3,7 @@
 mod coverage;
 mod git;
 mod recovery;
+mod tasks;
 mod walk;
 
 use std::process::{Command, Stdio};

@@ -148,6 +148,13 @@ fn a_backup_of_schema_2_keeps_its_files_its_commit_and_its_staged_version() {
 }
 
 #[test]
+fn a_background_tasks_backup_of_schema_3_can_be_recovered() {
+    let session = with_snapshot_db("true", include_bytes!("../../fixtures/snapshots-3.db"));
+    session.ask("/recover 1");
+    assert_eq!(session.project.read("a"), "a\n");
+}
+
+#[test]
 fn the_window_lists_backups_and_asks_before_it_recovers_one() {
     let command = calls("run_command", json!({"command": "echo changed > a"}));
     let mut driver = Driver::new(&[("a", "original\n")], &["--yes"], [command, says("Did it")]);
