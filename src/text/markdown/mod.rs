@@ -1,18 +1,22 @@
 //! Markdown as rows, laid out again only from the last line that more text cannot change.
 
 mod blocks;
+mod checkpoints;
+mod code_blocks;
 mod emphasis;
 mod html;
+mod inlines;
 mod maths;
 mod pictures;
 mod prepare;
+mod rows;
 mod table;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
 
-use blocks::Writer;
+use checkpoints::Checkpoint;
 pub use pictures::{LinkedPicture, linked_pictures};
 use pulldown_cmark::{HeadingLevel, Options as Extensions};
 
@@ -43,25 +47,6 @@ pub struct CodeBlock {
     pub language: String,
     /// The bytes of the source that hold the block's code.
     pub bytes: Range<usize>,
-}
-
-/// A place from which the rest of the source can be laid out without looking back.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Checkpoint {
-    byte: usize,
-    rows: usize,
-    code_blocks: usize,
-    inside: Inside,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-enum Inside {
-    #[default]
-    Nothing,
-    /// Between the items of a top-level list, before the one with this number.
-    List(Option<u64>),
-    /// Between the lines of a top-level fence with this opening line.
-    Fence(String),
 }
 
 /// The layout of a Markdown text that may still be growing.
@@ -106,7 +91,7 @@ impl Markdown {
         self.rows.truncate(from.rows);
         self.code_blocks.truncate(from.code_blocks);
         self.bytes_parsed += source.len() - from.byte;
-        self.checkpoint = Writer::write(source, from, self.options, &mut self.rows, &mut self.code_blocks);
+        self.checkpoint = blocks::lay_out(source, &from, self.options, &mut self.rows, &mut self.code_blocks);
     }
 
     pub fn rows(&self) -> &[Line] {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pulldown_cmark::Alignment;
 
 use crate::text::line::Line;
+use crate::text::links::link_bare_addresses;
 use crate::text::style::Style;
 use crate::text::width::{clip, width};
 use crate::text::wrap::{Breaks, wrap};
@@ -18,7 +19,9 @@ const MAX_LABEL_CELLS: usize = 80;
 type Cell = Vec<Line>;
 
 /// A table's cells, collected until it ends and can be laid out.
-pub(super) struct Table {
+pub struct Table {
+    /// Whether the first row names the columns, as it always does in Markdown.
+    pub has_header: bool,
     alignments: Vec<Alignment>,
     /// The cells, row by row. The parser pads and cuts each row to the header's length.
     cells: Vec<Cell>,
@@ -26,14 +29,15 @@ pub(super) struct Table {
 
 impl Table {
     pub fn new(alignments: Vec<Alignment>) -> Self {
-        Self { alignments, cells: Vec::new() }
+        Self { has_header: true, alignments, cells: Vec::new() }
     }
 
     pub fn begin_cell(&mut self) {
         self.cells.push(Cell::new());
     }
 
-    pub fn push_line(&mut self, line: Line) {
+    pub fn push_line(&mut self, mut line: Line) {
+        link_bare_addresses(&mut line);
         if let Some(cell) = self.cells.last_mut() {
             cell.push(line);
         }
@@ -54,7 +58,7 @@ impl Table {
             anchor = table_row[0].anchor;
             if index == 0 {
                 rows.push(rule(["╭", "┬", "╮"], anchor));
-            } else if index == 1 || any_wraps {
+            } else if (index == 1 && self.has_header) || any_wraps {
                 rows.push(rule(["├", "┼", "┤"], anchor));
             }
             rows.extend(table_row);
@@ -93,7 +97,7 @@ impl Table {
     /// Lays out the table as records: `Header: value` for each cell, and a blank row between records.
     fn records(&self, room: usize) -> Vec<Line> {
         let columns = self.alignments.len().clamp(1, self.cells.len().max(1));
-        let (headers, body) = self.cells.split_at(columns.min(self.cells.len()));
+        let (headers, body) = self.cells.split_at(if self.has_header { columns.min(self.cells.len()) } else { 0 });
         if body.is_empty() {
             return headers.iter().flatten().flat_map(|line| wrap(line.clone(), room, Breaks::Words)).collect();
         }
@@ -104,9 +108,11 @@ impl Table {
         for (index, cell) in body.iter().enumerate() {
             let mut line = tab_separated(std::slice::from_ref(cell), cell.first().map_or(0, |line| line.anchor));
             rows.extend((index > 0 && index % columns == 0).then(|| Line::at(line.anchor)));
-            let mut label = Line::default();
-            label.mark_up(&labels[index % columns], Style::MUTED.bold());
-            line.spans.splice(..0, label.spans);
+            if let Some(text) = labels.get(index % columns) {
+                let mut label = Line::default();
+                label.mark_up(text, Style::MUTED.bold());
+                line.spans.splice(..0, label.spans);
+            }
             rows.extend(wrap(line, room, Breaks::Words));
         }
         rows

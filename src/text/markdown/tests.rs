@@ -137,6 +137,14 @@ fn scrambled_markup_stays_in_its_width_and_its_source() {
         "<img src=é>",
         "md",
         "<summary>",
+        "<table>",
+        "</table>",
+        "<tr>",
+        "<td rowspan=2>",
+        "<th>",
+        "<li id=é>",
+        "<ol>",
+        "<!--",
     ];
     for seed in 0..1500 {
         let mut random = fastrand::Rng::with_seed(seed);
@@ -245,7 +253,7 @@ fn code_over_two_lines_has_a_source_that_cuts_no_character() {
 
 /// Markdown as models and READMEs write it, with the rows that it is meant as.
 #[rustfmt::skip]
-const AS_WRITTEN: [(&str, &str); 20] = [
+const AS_WRITTEN: [(&str, &str); 32] = [
     (r"So \(a\,b\) and $x^2 \le \pi$.", "So a b and x² ≤ π."),
     (r"It is \(\hat{x}_i * y_i\), or $\hat{a}*b*c$.", r"It is \(\hat{x}_i * y_i\), or $\hat{a}*b*c$."),
     ("Then\n$$\n\\hat{a}\n=\n- b \\\\\n$$\nafter", "Then\n$$\n\\hat{a}\n=\n- b \\\\\n$$\nafter"),
@@ -263,7 +271,19 @@ const AS_WRITTEN: [(&str, &str); 20] = [
     ("<div align=\"center\">\n  <img src=\"a.png\"\n  alt=\"Logo\">\n  <h1>Name</h1>\n\nText\n\n</p>\n</div>", "▪ Logo\nName\n\nText"),
     ("Press <kbd>Ctrl</kbd>, <b>now</b>.", "Press Ctrl, now."),
     ("Use a <b> tag in the <div>, and Vec<T>.", "Use a <b> tag in the <div>, and Vec<T>."),
-    ("<div class=\"a\">\n  <p>b<br></p>\n</div>", "<div class=\"a\">\n  <p>b<br></p>\n</div>"),
+    ("<div class=\"a\">\n  <p>b<br></p>\n</div>", "b"),
+    ("<div id=a>\n\n<div>\n\nText\n\n</div>\n\n</div>\n\n<p>bare</p>", "Text\n\n<p>bare</p>"),
+    ("<div class=a onclick=b()>c</div>\n\n<p id=a><button>b</button></p>", "<div class=a onclick=b()>c</div>\n\n<p id=a><button>b</button></p>"),
+    ("## <a name=\"a\"></a>Title\n\n<span style=\"b\">Fast,\nsafe</span>, not <span class=\"c\">.", "Title\n\nFast, safe, not <span class=\"c\">."),
+    ("> <p align=center>\n> <b>Quoted</b>\n> </p>", "│ Quoted"),
+    ("<table>\n<tr><th>a</th><th align=right>b</th></tr>\n<tr>\n <td> c &amp; d </td>\n <td>10</td>\n</tr>\n</table>", "╭───────┬────╮\n│ a     │  b │\n├───────┼────┤\n│ c & d │ 10 │\n╰───────┴────╯"),
+    ("<table><caption>T</caption><tr><td rowspan=2>a<td colspan=2>b<tr><td>c<td>d</table>", "T\n╭───┬───┬───╮\n│ a │ b │   │\n│   │ c │ d │\n╰───┴───┴───╯"),
+    ("<table><tr><td><table><tr><td>a</td><td>b</td></tr></table></td><td>c</td></tr></table>", "╭───┬───╮\n│ a │ c │\n│ b │   │\n╰───┴───╯"),
+    ("<table>\n<tr><td>\n\n**a**\n\n</td><td>\n\n- b\n\n</td></tr>\n</table>", "a\n\n• b"),
+    ("<p align=a>2<sup>8</sup><br><sub><b>Name</b></sub> <!-- a\nb --></p>", "2<sup>8</sup>\nName <!-- a b -->"),
+    ("<details>\n<ol start=3><li>a<ul><li><p>b</p></li></ul><li>c</ol>d\n</details>", "3. a\n   ◦ b\n4. c\nd"),
+    ("<ul>\n<li>bare</li>\n</ul>", "<ul>\n<li>bare</li>\n</ul>"),
+    (r"[a](b\(1\)) and \(x^2\)", "a and x²"),
     ("<sup>\nSmall print.\n</sup>\n\nx<sup>2</sup>", "Small print.\n\nx<sup>2</sup>"),
     ("<!-- hidden -->", "<!-- hidden -->"),
 ];
@@ -294,4 +314,14 @@ fn a_formula_is_copied_as_its_source_and_a_prompt_keeps_it_and_its_tags() {
     let mut prompt = Markdown::new(Options { cells: 80, base: Style::TEXT, keep_breaks: true });
     prompt.update(source, false);
     assert_eq!(texts(&prompt), [source]);
+}
+
+#[test]
+fn an_html_table_is_copied_as_cells_and_loses_none_where_it_cannot_fit() {
+    let source = "<table><tr><td>listening</td><td>port</td></tr><tr><td>remote</td><td>host</td></tr></table>";
+    let copy = crate::text::copy::lines(whole(source, 40).rows(), source, 0..source.len(), true);
+    assert_eq!(copy, ["listening\tport", "remote\thost"]);
+    assert_eq!(texts(&whole(source, 14)), ["listening", "port", "", "remote", "host"]);
+    let huge_spans = "<table><td colspan=99999999999 rowspan=18446744073709551615>a<td>b<tr><td>c</table>";
+    assert_eq!(texts(&whole(huge_spans, 40)).concat(), "abc");
 }
