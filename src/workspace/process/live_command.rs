@@ -10,6 +10,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
+use super::question::QuestionTimer;
 use super::recording::Recording;
 use super::terminal_process::{Happening, Keyboard, TerminalProcess};
 use super::{Ending, TICK};
@@ -90,9 +91,7 @@ impl LiveCommand {
         let mut ticks = tokio::time::interval_at(began + TICK, TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let mut deadline = std::pin::pin!(tokio::time::sleep(limits.timeout));
-        let mut quiet_since = began;
-        let mut attended_at = began;
-        let mut went_unanswered = false;
+        let mut question = QuestionTimer::new(limits.answer_timeout);
         let mut preview = StyledOutput::default();
         let ending = loop {
             tokio::select! {
@@ -100,25 +99,13 @@ impl LiveCommand {
                 () = cancel.cancelled() => break Ending::Cancelled,
                 () = &mut deadline => break Ending::TimedOut,
                 _ = ticks.tick(), if watcher.is_some() => {
-                    let mut wanted = process.terminal().and_then(|_| process.jobs().wanted_input(quiet_since.elapsed()));
-                    match (wanted, limits.answer_timeout) {
-                        (None, _) => {}
-                        _ if process.terminal().is_some_and(Terminal::is_attended) => {
-                            attended_at = Instant::now();
-                            deadline.as_mut().reset(attended_at + limits.timeout);
-                        }
-                        (Some(_), None) => {}
-                        // What has printed nothing has asked nothing. It reads by mistake, as `wc` does without a file.
-                        (Some(WantedInput::Answer), _) if self.recording().is_empty() => {
-                            process.end_input();
-                            wanted = None;
-                        }
-                        (Some(_), Some(limit)) if went_unanswered || quiet_since.max(attended_at).elapsed() >= limit => {
-                            went_unanswered = true;
-                            process.end_input();
-                            wanted = None;
-                        }
-                        _ => {}
+                    let mut wanted = process.terminal().and_then(|_| process.jobs().wanted_input(question.quiet_time()));
+                    if wanted.is_some() && process.terminal().is_some_and(Terminal::is_attended) {
+                        question.note_attendance();
+                        deadline.as_mut().reset(Instant::now() + limits.timeout);
+                    } else if wanted.is_some_and(|wanted| question.gives_up(wanted, !self.recording().is_empty())) {
+                        process.end_input();
+                        wanted = None;
                     }
                     // A prompt that redraws itself may show half an answer, which could not be told from other text.
                     if !self.recording().answers().is_mid_line() {
@@ -128,28 +115,26 @@ impl LiveCommand {
                         watcher(Progress { printed: preview.clone(), elapsed: began.elapsed(), wanted });
                     }
                 }
-                happening = process.next() => {
-                    quiet_since = Instant::now();
-                    match happening? {
-                        Happening::Output(output) => {
-                            self.record(output);
-                            tokio::task::yield_now().await;
-                        }
-                        Happening::Typed(typed) => {
-                            self.recording().answers().note(&typed, !process.pty().hides_input());
-                            deadline.as_mut().reset(quiet_since + limits.timeout);
-                            went_unanswered = false;
-                        }
-                        Happening::HungUp => break Ending::Cancelled,
-                        Happening::Ended(ending) => break ending,
+                happening = process.next() => match happening? {
+                    Happening::Output(output) => {
+                        question.note_output();
+                        self.record(output);
+                        tokio::task::yield_now().await;
                     }
-                }
+                    Happening::Typed(typed) => {
+                        question.note_typing();
+                        self.recording().answers().note(&typed, !process.pty().hides_input());
+                        deadline.as_mut().reset(Instant::now() + limits.timeout);
+                    }
+                    Happening::HungUp => break Ending::Cancelled,
+                    Happening::Ended(ending) => break ending,
+                },
             }
         };
         if matches!(ending, Ending::Cancelled | Ending::TimedOut) {
             process.ask_to_end(Signal::TERM, |output| self.record(output)).await;
         }
         self.record(&process.close());
-        Ok(Run { ending, went_unanswered })
+        Ok(Run { ending, went_unanswered: question.went_unanswered() })
     }
 }

@@ -8,6 +8,7 @@ mod group;
 pub mod live_command;
 pub mod output;
 mod pty;
+mod question;
 pub mod recording;
 mod terminal_process;
 pub mod user_shell;
