@@ -3,6 +3,7 @@
 mod figures;
 mod frames;
 mod model;
+mod pictures;
 mod process;
 mod prompt;
 mod remote;
@@ -21,9 +22,10 @@ use anyhow::{Result, ensure};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 13] = [
     ("window", window::beside_terminals),
     ("shell", terminal::run),
+    ("pictures", pictures::run),
     ("growth", window::growth),
     ("together", window::sessions_together),
     ("slots", slots::run),

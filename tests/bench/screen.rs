@@ -31,6 +31,7 @@ pub mod key {
     pub const CONTROL: u8 = 37;
     pub const F9: u8 = 75;
     pub const F12: u8 = 96;
+    pub const PAGE_UP: u8 = 112;
 
     /// On Xvfb's US layout.
     pub fn of(letter: char) -> u8 {

@@ -29,10 +29,10 @@ pub fn answer(number: u64) -> String {
     format!("{}\n{list}\n```rust\n{code}```\n\nThat ends answer {number}.\n", prose.repeat(11))
 }
 
-fn turn(number: u64) -> Vec<Change> {
+/// Returns a request with its attachments, and the answer to it.
+pub fn turn(number: u64, attachments: Vec<Attachment>, text: String) -> Vec<Change> {
     let id = TurnId(3 * number);
     let request = format!("Explain part {number} of the shop");
-    let text = answer(number);
     let entry = |offset, body| Change::Entry(Entry::new(EntryId(id.0 + offset), Some(id), body));
     let summary = TurnSummary {
         outcome: Outcome::Complete,
@@ -44,8 +44,11 @@ fn turn(number: u64) -> Vec<Change> {
     let checkpoint = number.is_multiple_of(10).then(|| Change::Checkpoint(EntryId(id.0), Checkpoint::default()));
     let changes = [
         Change::BeginTurn(id),
-        entry(0, Body::Request(request.clone())),
-        Change::Message(EntryId(id.0), Message::User(request.into())),
+        Change::Entry(Entry {
+            attachments: attachments.iter().map(Attachment::without_content).collect(),
+            ..Entry::new(EntryId(id.0), Some(id), Body::Request(request.clone()))
+        }),
+        Change::Message(EntryId(id.0), Message::User(Content::request(&request, attachments.clone(), &[]))),
         entry(1, Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() })),
         Change::Message(
             EntryId(id.0),
@@ -53,7 +56,8 @@ fn turn(number: u64) -> Vec<Change> {
         ),
         entry(2, Body::Summary(summary)),
     ];
-    checkpoint.into_iter().chain(changes).collect()
+    let contents = attachments.into_iter().map(|attachment| Change::Attachment(EntryId(id.0), attachment));
+    checkpoint.into_iter().chain(changes).chain(contents).collect()
 }
 
 pub struct Shop {
@@ -86,6 +90,12 @@ impl Shop {
 
     /// Starts the home anew. The newest session has the lines, and the others none.
     pub fn fill(&self, sessions: i64, lines: u64) -> Result<()> {
+        let turns = (0..lines / LINES_PER_TURN).flat_map(|number| turn(number, Vec::new(), answer(number)));
+        self.fill_with(sessions, &turns.collect::<Vec<_>>())
+    }
+
+    /// Starts the home anew, with the changes in the newest session.
+    pub fn fill_with(&self, sessions: i64, changes: &[Change]) -> Result<()> {
         let _ = std::fs::remove_dir_all(self.home());
         let database = Database::open(&self.store())?;
         for number in 1..=sessions {
@@ -102,8 +112,7 @@ impl Shop {
                 updated: number,
                 accounting: Accounting::default(),
             };
-            let turns = if number == sessions { lines / LINES_PER_TURN } else { 0 };
-            database.commit(&header, &(0..turns).flat_map(turn).collect::<Vec<_>>())?;
+            database.commit(&header, if number == sessions { changes } else { &[] })?;
         }
         Ok(())
     }

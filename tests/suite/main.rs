@@ -9,6 +9,7 @@ mod fuzz;
 mod gpu;
 mod mcp;
 mod model;
+mod pictures;
 mod remote;
 mod sessions;
 mod store;

@@ -7,15 +7,15 @@ use serde_json::Value;
 use super::rpc::{error, invalid};
 use crate::picture;
 use crate::protocol::*;
-use crate::util::block_in_place;
+use crate::util::blocking;
 
 /// zcoder's code for every refusal of its queue.
 pub const QUEUE_REFUSES: acp::ErrorCode = acp::ErrorCode::Other(-32000);
 
 /// Returns what a prompt asks for, and the pictures that its text names.
-pub fn prompt(blocks: &[ContentBlock], status: &Status) -> Result<(Op, Vec<Attachment>), acp::Error> {
+pub async fn prompt(blocks: &[ContentBlock], status: &Status) -> Result<(Op, Vec<Attachment>), acp::Error> {
     let mut pictures = Vec::new();
-    let op = CommandRegistry::of_agent(status).op_for(joined(blocks, &mut pictures)?);
+    let op = CommandRegistry::of_agent(status).op_for(joined(blocks, &mut pictures).await?);
     if !pictures.is_empty() && !status.capabilities.contains(&Capability::Attachments) {
         return Err(invalid(NO_ATTACHMENTS));
     }
@@ -37,37 +37,44 @@ pub fn image(attachment: &Attachment) -> Option<ContentBlock> {
     (attachment.is_picture() && !attachment.content.is_empty()).then(|| ContentBlock::Image(image()))
 }
 
-fn joined(blocks: &[ContentBlock], pictures: &mut Vec<Attachment>) -> Result<String, acp::Error> {
-    let mut attach = |uri: Option<&str>, base64: &str| {
-        if pictures.len() == MAX_PICTURES {
-            return Err(invalid(format!("A prompt can hold {MAX_PICTURES} pictures at most")));
-        }
-        let name = uri.and_then(|uri| uri.rsplit('/').next()).filter(|name| picture::has_picture_name(name));
-        let file = Blob::from_base64(base64).ok_or_else(|| invalid("A picture's data is not base64"))?;
-        let picture = block_in_place(|| Attachment::picture(name.unwrap_or("Picture"), &file));
-        let picture = picture.map_err(|error| invalid(format!("{} {error}", name.unwrap_or("An attachment"))))?;
-        Ok(pictures.push_mut(picture).chip())
-    };
-    let part = |block: &ContentBlock| match block {
-        ContentBlock::Text(block) => Ok(block.text.clone()),
-        ContentBlock::ResourceLink(link) => Ok(format!("[The user refers to {}]", quoted(&link.uri))),
-        ContentBlock::Resource(acp::EmbeddedResource {
-            resource: EmbeddedResourceResource::TextResourceContents(file),
-            ..
-        }) => {
-            // The file may hold anything, but not a hash of itself.
-            let mark = &blake3::hash(file.text.as_bytes()).to_hex()[..12];
-            Ok(format!("[Attachment {mark}: {}]\n{}\n[End of attachment {mark}]", quoted(&file.uri), file.text))
-        }
-        ContentBlock::Image(image) => attach(image.uri.as_deref(), &image.data),
-        ContentBlock::Resource(acp::EmbeddedResource {
-            resource: EmbeddedResourceResource::BlobResourceContents(file),
-            ..
-        }) => attach(Some(&file.uri), &file.blob),
-        _ => Err(invalid("A prompt can hold text, pictures, resource links and text resources, and nothing else")),
-    };
-    let text = blocks.iter().map(part).collect::<Result<Vec<_>, _>>()?.join("\n\n");
+async fn joined(blocks: &[ContentBlock], pictures: &mut Vec<Attachment>) -> Result<String, acp::Error> {
+    use EmbeddedResourceResource::{BlobResourceContents, TextResourceContents};
+    let mut parts = Vec::new();
+    for block in blocks {
+        parts.push(match block {
+            ContentBlock::Text(block) => block.text.clone(),
+            ContentBlock::ResourceLink(link) => format!("[The user refers to {}]", quoted(&link.uri)),
+            ContentBlock::Resource(acp::EmbeddedResource { resource: TextResourceContents(file), .. }) => {
+                // The file may hold anything, but not a hash of itself.
+                let mark = &blake3::hash(file.text.as_bytes()).to_hex()[..12];
+                format!("[Attachment {mark}: {}]\n{}\n[End of attachment {mark}]", quoted(&file.uri), file.text)
+            }
+            ContentBlock::Resource(acp::EmbeddedResource { resource: BlobResourceContents(file), .. }) => {
+                attach(Some(&file.uri), &file.blob, pictures).await?
+            }
+            ContentBlock::Image(image) => attach(image.uri.as_deref(), &image.data, pictures).await?,
+            _ => {
+                return Err(invalid(
+                    "A prompt can hold text, pictures, resource links and text resources, and nothing else",
+                ));
+            }
+        });
+    }
+    let text = parts.join("\n\n");
     if text.trim().is_empty() { Err(invalid("The prompt is empty")) } else { Ok(text) }
+}
+
+/// Adds a picture to those of a prompt, and returns its chip.
+async fn attach(uri: Option<&str>, base64: &str, pictures: &mut Vec<Attachment>) -> Result<String, acp::Error> {
+    if pictures.len() == MAX_PICTURES {
+        return Err(invalid(format!("A prompt can hold {MAX_PICTURES} pictures at most")));
+    }
+    let name = uri.and_then(|uri| uri.rsplit('/').next()).filter(|name| picture::has_picture_name(name));
+    let own_name = name.unwrap_or("Picture").to_owned();
+    let file = Blob::from_base64(base64).ok_or_else(|| invalid("A picture's data is not base64"))?;
+    let picture = blocking(move || Ok(Attachment::picture(&own_name, &file)?)).await;
+    let picture = picture.map_err(|error| invalid(format!("{} {error}", name.unwrap_or("An attachment"))))?;
+    Ok(pictures.push_mut(picture).chip())
 }
 
 /// Parses the parameters of `_zcoder/input`.

@@ -99,16 +99,18 @@ impl SessionRequests {
             let channel = &open.channel;
             let selected = channel.enter(Some(session)).await?;
             requests.sessions.borrow_mut().known.insert(session.clone(), open.agent.clone());
+            let before = channel.state().status.clone();
+            // A cancel may come while the pictures are decoded.
+            let content = content::prompt(&request.prompt, &before).await;
             if open.cancels.get() != earlier_cancels {
                 requests.output.reply(id, Ok(acp::PromptResponse::new(acp::StopReason::Cancelled)));
                 return Ok(());
             }
-            let before = channel.state().status.clone();
             // An MCP server may have listed its prompts while the session had no channel.
             if channel.follow_commands() && !before.prompts.listed.is_empty() {
                 prompt::send(session, [updates::commands(&before)], &requests.output);
             }
-            let (op, pictures) = content::prompt(&request.prompt, &before)?;
+            let (op, pictures) = content?;
             let is_command = matches!(op, Op::Command(_));
             let warnings = requests.sessions.borrow_mut().warnings.remove(session).unwrap_or_default();
             let result = channel.start_prompt(op, pictures, &warnings)?;

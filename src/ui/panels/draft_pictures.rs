@@ -11,7 +11,7 @@ use crate::ui::context::Context;
 use crate::ui::input::bindings::{Action, key_for};
 use crate::ui::pictures::{Pictures, Thumbnails, Viewable};
 
-const LARGEST: [usize; 2] = [24, 3];
+const LARGEST: [usize; 2] = [32, 4];
 
 /// Returns the picture that a chip or a mention stands for, once that is known.
 pub fn picture_of(

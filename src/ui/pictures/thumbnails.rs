@@ -11,8 +11,8 @@ use crate::ui::context::Context;
 
 const GAP_CELLS: usize = 2;
 /// A caption widens its place up to this, and is cut beyond it.
-const MAX_CAPTION_CELLS: usize = 36;
-const REMOVE_BUTTON: &str = " × ";
+const MAX_CAPTION_CELLS: usize = 40;
+const REMOVE_BUTTON: &str = " remove ";
 const COVER_TEXT: &str = "Click to show";
 
 /// One picture to show, or an attached file, which has only its caption.
@@ -72,6 +72,13 @@ impl Thumbnails {
 
     pub fn height(&self) -> usize {
         self.placed.iter().map(|placed| placed.place.bottom()).max().unwrap_or(0)
+    }
+
+    /// Has the pictures decoded, though they are not painted.
+    pub fn prepare(&self, context: &mut Context) {
+        for placed in self.placed.iter().filter(|placed| placed.thumbnail.viewable.attachment.is_picture()) {
+            context.pictures.bitmap(&placed.thumbnail.viewable, placed.size);
+        }
     }
 
     /// Paints one of the rows on the first row of `area`.

@@ -4,9 +4,11 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
+use zcoder_gui::protocol::Blob;
 
 use crate::support::http::ClosedPort;
 use crate::support::model::*;
+use crate::support::pictures::{RED, colours_in, plain_png};
 use crate::support::process::Running;
 use crate::support::project::{Project, wait_until_dead};
 use crate::support::remote::{Peer, Server, Site, client, server_command, without_lanes};
@@ -415,4 +417,34 @@ fn an_attachment_never_becomes_part_of_a_command() {
         assert_eq!(agent.call("session/prompt", json!({"sessionId": session, "prompt": prompt})), -32602);
     }
     assert!(!project.has("ran"));
+}
+
+#[test]
+fn an_editors_picture_reaches_the_model_and_comes_back_when_the_session_is_loaded() {
+    let project = Project::new(&[]);
+    let model = Model::new([says("Red")]);
+    let start = || Agent::start(project.zcoder(&model.host).args(["--model", SEEING_MODEL]));
+    let mut agent = start();
+    let capabilities = agent.call("initialize", json!({"protocolVersion": 1}))["agentCapabilities"].take();
+    assert_eq!(capabilities["promptCapabilities"]["image"], true);
+    let session = agent.call("session/new", json!({"cwd": project.root}))["sessionId"].take();
+    // Bytes after its end make it as long as a real screenshot, which is more than a line of text may be.
+    let file = Blob::from([plain_png([40, 30], RED), vec![0; 3 << 20]].concat());
+    let blocks = json!([{"type": "image", "mimeType": "image/jpeg", "data": file.to_base64()}, {"type": "text", "text": "Colour?"}]);
+    assert_eq!(agent.call("session/prompt", json!({"sessionId": session, "prompt": blocks}))["stopReason"], "end_turn");
+    assert_eq!(colours_in(&model.chats()[0]), [RED]);
+    drop(agent.process.0.stdin.take());
+    agent.process.exit_status();
+
+    let mut agent = start();
+    agent.call("initialize", json!({"protocolVersion": 1}));
+    let params = json!({"sessionId": session, "cwd": project.root, "mcpServers": []});
+    agent.send(json!({"id": 0, "method": "session/load", "params": params}));
+    let messages = std::iter::repeat_with(|| agent.next_message()).take_while(|message| message.get("id").is_none());
+    let contents = messages.map(|mut message| message["params"]["update"]["content"].take());
+    let images: Vec<_> = contents.filter(|content| content["type"] == "image").collect();
+    assert_eq!(
+        json!(images),
+        json!([{"type": "image", "mimeType": "image/png", "data": model.chats()[0]["messages"][1]["images"][0]}])
+    );
 }

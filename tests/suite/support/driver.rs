@@ -16,13 +16,14 @@ use zcoder_gui::protocol::{
 use zcoder_gui::text;
 use zcoder_gui::ui::App;
 use zcoder_gui::ui::canvas::frame::{Frame, Point, Viewport};
-use zcoder_gui::ui::canvas::grid::{Pane, Rgb};
+use zcoder_gui::ui::canvas::grid::{Pane, Rgb, Row};
 use zcoder_gui::ui::effect::{ClipboardKind, Effect, FileRequest, HighlightRequest, Reply, Request};
 use zcoder_gui::ui::input::Input;
 use zcoder_gui::ui::input::bindings::Action;
 use zcoder_gui::window::services;
 
 use super::model::{Model, Step};
+use super::pictures::Colour;
 use super::project::Project;
 use super::remote::token_file;
 
@@ -41,6 +42,8 @@ pub struct Driver {
     pub viewport: Viewport,
     pub clipboard: String,
     pub primary: String,
+    /// The next paste gives this file, and not the clipboard's text.
+    pub copied_picture: Option<Vec<u8>>,
     pub opened: Vec<String>,
     /// The language of each request for highlighting.
     pub highlighted: Vec<String>,
@@ -132,6 +135,7 @@ impl Driver {
             viewport,
             clipboard: String::new(),
             primary: String::new(),
+            copied_picture: None,
             opened: Vec::new(),
             highlighted: Vec::new(),
             highlighter: None,
@@ -150,12 +154,19 @@ impl Driver {
     }
 
     /// Quits, and opens a new window on the newest session.
-    pub fn reopen(mut self, flags: &[&str]) -> Self {
+    pub fn reopen(self, flags: &[&str]) -> Self {
+        let project = self.project.clone();
+        let model = self.model.clone();
+        self.close();
+        Self::open(project, model, flags, Some(Resume::Newest))
+    }
+
+    /// Quits, and waits until the agent has ended.
+    pub fn close(mut self) {
         self.app.leave();
         self.frame();
         drop(self.link);
         self.runtime.block_on(self.agent).unwrap();
-        Self::open(self.project, self.model, flags, Some(Resume::Newest))
     }
 
     pub fn chatting(script: impl IntoIterator<Item = Step>) -> Self {
@@ -209,7 +220,10 @@ impl Driver {
                         *self.board(board) = text;
                         Reply::Done
                     }
-                    Request::Paste(board) => Reply::Pasted(self.board(board).clone()),
+                    Request::Paste(board) => match self.copied_picture.take() {
+                        Some(file) => Reply::PastedPicture(file),
+                        None => Reply::Pasted(self.board(board).clone()),
+                    },
                     Request::Decode(source, size) => {
                         self.decoded += 1;
                         services::attachments::decode((source, size))
@@ -379,6 +393,31 @@ impl Driver {
             |pane: &&Pane| pane.clip.columns().contains(&column) && (pane.clip.y..pane.clip.bottom()).contains(&row);
         let pane = frame.panes.iter().rfind(holds).unwrap();
         pane.rows[row - pane.clip.y].cells[column - pane.clip.x].fg
+    }
+
+    /// Returns how many rows show a picture that starts with this colour.
+    pub fn rows_of(&mut self, colour: Colour) -> usize {
+        let has_picture = |row: &&Row| row.pictures.iter().any(|picture| picture.bitmap.row(0)[0][..3] == colour);
+        self.frame().panes.iter().flat_map(|pane| &pane.rows).filter(has_picture).count()
+    }
+
+    #[track_caller]
+    pub fn until_rows_of(&mut self, colour: Colour, rows: usize) {
+        let deadline = Instant::now() + TIMEOUT;
+        while self.rows_of(colour) != rows {
+            assert!(Instant::now() < deadline, "{colour:?} is on {} rows:\n{}", self.rows_of(colour), self.screen());
+            std::thread::sleep(POLL);
+        }
+    }
+
+    /// Returns where the top left corner of a tab's picture is, in pixels.
+    #[track_caller]
+    pub fn corner_of_picture(&mut self) -> [i64; 2] {
+        let frame = self.frame();
+        let (pane, picture) =
+            frame.panes.iter().find_map(|pane| Some((pane, pane.rows.first()?.pictures.first()?))).unwrap();
+        let origin = [pane.clip.x * COLUMN_WIDTH, pane.clip.y * ROW_HEIGHT];
+        [0, 1].map(|axis| origin[axis] as i64 + picture.corner[axis])
     }
 
     #[track_caller]

@@ -5,6 +5,7 @@ pub mod fuzzer;
 pub mod http;
 pub mod mcp;
 pub mod model;
+pub mod pictures;
 pub mod process;
 pub mod project;
 pub mod proxy;

@@ -9,6 +9,9 @@ use serde_json::{Value, json};
 use super::http::{Request, Response, Server};
 use super::strict::alternation;
 
+/// The one model that sees pictures.
+pub const SEEING_MODEL: &str = "seer:4b";
+
 /// The answer to one chat request.
 #[derive(Clone)]
 pub struct Step {
@@ -84,7 +87,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// Serves `qwen3-coder:latest`, which can do everything, and `plain:1b`, which can only chat.
+    /// Serves `qwen3-coder:latest`, which can do all but see, `plain:1b`, which can only chat, and [`SEEING_MODEL`].
     pub fn new(script: impl IntoIterator<Item = Step>) -> Self {
         let mut script: VecDeque<_> = script.into_iter().collect();
         Self::answering(move |_| script.pop_front().unwrap_or_else(|| fails(500, "the script has run out")))
@@ -178,10 +181,13 @@ fn respond(request: &Request, state: &Mutex<State>) -> Response {
     };
     let step = match (request.path.as_str(), body["model"].as_str()) {
         ("/api/ps", _) => lines([json!({"models": []})]),
-        ("/api/tags", _) => lines([json!({"models": [{"name": "qwen3-coder:latest"}, {"name": "plain:1b"}]})]),
+        ("/api/tags", _) => {
+            lines([json!({"models": [{"name": "qwen3-coder:latest"}, {"name": "plain:1b"}, {"name": SEEING_MODEL}]})])
+        }
         ("/api/show", Some("qwen3-coder:latest" | "LiquidAI/LFM2")) => {
             show(json!(["completion", "tools", "thinking"]), 262_144)
         }
+        ("/api/show", Some(SEEING_MODEL)) => show(json!(["completion", "tools", "vision"]), 262_144),
         ("/api/show", Some("plain:1b")) => show(json!(["completion"]), 8192),
         ("/api/chat", _) if body["options"]["num_predict"] == 8 => {
             state.lock().unwrap().warm_ups.push(body);

@@ -36,10 +36,12 @@ pub fn links_in(body: &Body, document: Option<&str>) -> Vec<PictureLink> {
 /// Returns the path that a link leads to, or `None` if that is on another machine or no picture's.
 fn path_of(target: &str, document: Option<&str>) -> Option<String> {
     const ROOT: &str = "/\u{1}/";
+    // A link starts from a file's folder, so this stands for a file at the top.
+    const AT_THE_TOP: &str = "reply";
     // In a document, as on GitHub, a leading slash stands for the top of the project.
     let (base, target) = match (document, target.strip_prefix('/')) {
-        (Some(_), Some(rest)) if !rest.starts_with('/') => ("", rest),
-        _ => (document.unwrap_or_default(), target),
+        (Some(_), Some(rest)) if !rest.starts_with('/') => (AT_THE_TOP, rest),
+        _ => (document.unwrap_or(AT_THE_TOP), target),
     };
     let url =
         Url::from_file_path(format!("{ROOT}{base}")).ok()?.join(target).ok().filter(|url| url.scheme() == "file")?;
@@ -109,6 +111,10 @@ impl Illustrated {
         }
         illustrated.rows.extend_from_slice(&rows[copied..]);
         Some(illustrated)
+    }
+
+    pub fn thumbnails(&self) -> impl Iterator<Item = &Thumbnails> {
+        self.bands.iter().map(|(_, thumbnails)| thumbnails)
     }
 
     /// Returns the thumbnails that a row is part of, and which of their rows it is.

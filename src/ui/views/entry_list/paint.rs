@@ -40,9 +40,23 @@ impl EntryList {
         });
         frame.node(NodeKind::Log, title, panel.inner, focused, || text);
         self.paint_scrollbar(frame, panel.border, top);
+        self.prepare_pictures(top.slot, last, context);
         self.layouts.end_frame();
         self.move_window(top.slot, last);
         context.search_position = self.search_position();
+    }
+
+    /// Has the pictures decoded that scrolling would bring into view next, so that they come in whole.
+    fn prepare_pictures(&mut self, first: usize, last: usize, context: &mut Context) {
+        const ENTRIES_AHEAD: usize = 6;
+        let slots = self.transcript.slots();
+        let above = slots.iter().take(first + 1).rev().take(ENTRIES_AHEAD + 1);
+        let below = slots.iter().skip(last).take(ENTRIES_AHEAD + 1);
+        for slot in above.chain(below).filter(|slot| !slot.entry.attachments.is_empty()) {
+            for illustrated in self.layouts.get(slot).blocks.iter().filter_map(|block| block.illustrated.as_ref()) {
+                illustrated.thumbnails().for_each(|thumbnails| thumbnails.prepare(context));
+            }
+        }
     }
 
     /// Paints the rows from `top` on. Returns the last slot painted, and the text if a screen reader wants it.

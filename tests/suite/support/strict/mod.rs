@@ -208,7 +208,7 @@ fn look_up(service: Service, path: &str) -> Response {
         match (service, path.split('?').next().unwrap()) {
             (Service::Ollama, "/api/tags") => json!({"models": [{"name": MODEL}]}),
             (Service::Ollama, "/api/ps") => json!({"models": []}),
-            (Service::Ollama, "/api/show") => json!({"capabilities": ["tools", "thinking"]}),
+            (Service::Ollama, "/api/show") => json!({"capabilities": ["tools", "thinking", "vision"]}),
             (Service::OpenRouter, "/v1/models") => {
                 let parameters = ["tools", "reasoning"];
                 json!({"data": [{"id": MODEL, "context_length": 65536, "supported_parameters": parameters, "top_provider": {"max_completion_tokens": 4096}}]})

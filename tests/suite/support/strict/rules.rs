@@ -2,9 +2,11 @@
 
 use std::collections::{HashSet, VecDeque};
 
+use image::ImageFormat;
 use serde_json::{Value, json};
 
 use super::{Service, signature};
+use crate::support::pictures::files_in;
 
 type Verdict = Result<(), String>;
 
@@ -70,12 +72,58 @@ pub fn check(service: Service, body: &Value, issued: &[(String, &'static str)]) 
         }
     }
     alternation(body)?;
+    pictures(body)?;
     let reasoning_before = |id: &Value| issued.iter().find(|(call, _)| id == call).map(|(_, reasoning)| *reasoning);
     match service {
         Service::Responses => responses(body, &reasoning_before),
         Service::Anthropic => messages(body, &reasoning_before),
         _ => chat(service, body, &reasoning_before),
     }
+}
+
+/// The limits that hold for the pictures of a request to any service.
+fn pictures(body: &Value) -> Verdict {
+    let files = files_in(body);
+    require(files.len() <= 20, "too many images")?;
+    for (declared, file) in files {
+        let format = image::guess_format(&file).map_err(|_| "not an image")?;
+        require(matches!(format, ImageFormat::Png | ImageFormat::Jpeg), "unsupported image format")?;
+        require(
+            declared.is_none_or(|declared| declared == format.to_mime_type()),
+            "the media type is not the image's",
+        )?;
+        require(file.to_base64().len() <= 5_000_000, "image exceeds 5 MB")?;
+        let image = image::load_from_memory(&file).map_err(|_| "could not process image")?;
+        require(image.width().max(image.height()) <= 2000, "image dimensions are too large")?;
+    }
+    Ok(())
+}
+
+/// Checks a content that is a list of parts, each of which has to be a text or an image of the given shapes.
+fn parts(content: &Value, is_known: impl Fn(&str, &Value) -> bool) -> Verdict {
+    let is_known = |part: &Value| is_known(part["type"].as_str().unwrap_or_default(), part);
+    require(content.is_string() || (content.is_array() && list(content).iter().all(is_known)), "bad content")
+}
+
+fn chat_parts(content: &Value) -> Verdict {
+    parts(content, |kind, part| match kind {
+        "image_url" => part["image_url"]["url"].is_string() && only(&part["image_url"], "url detail").is_ok(),
+        _ => kind == "text" && part["text"].is_string(),
+    })
+}
+
+fn responses_parts(content: &Value) -> Verdict {
+    parts(content, |kind, part| match kind {
+        "input_image" => part["image_url"].is_string() && part["detail"].is_string(),
+        _ => kind == "input_text" && part["text"].is_string(),
+    })
+}
+
+fn messages_parts(content: &Value) -> Verdict {
+    parts(content, |kind, part| match kind {
+        "image" => only(&part["source"], "type media_type data").is_ok() && part["source"]["type"] == "base64",
+        _ => kind == "text" && part["text"].is_string(),
+    })
 }
 
 /// The rule of Mistral's templates, which can lie behind any format: but for calls and their results, the user and the
@@ -103,7 +151,7 @@ type Issued<'a> = &'a dyn Fn(&Value) -> Option<&'static str>;
 
 fn chat(service: Service, body: &Value, reasoning_before: Issued) -> Verdict {
     let (members, of_messages) = match service {
-        Service::Ollama => ("options truncate shift keep_alive think format", "thinking tool_name"),
+        Service::Ollama => ("options truncate shift keep_alive think format", "thinking tool_name images"),
         Service::OpenAi => ("stream_options max_completion_tokens reasoning_effort", ""),
         Service::OpenRouter => ("stream_options max_tokens reasoning", "reasoning reasoning_details"),
         _ => ("stream_options max_tokens thinking reasoning_effort", "reasoning_content"),
@@ -115,10 +163,14 @@ fn chat(service: Service, body: &Value, reasoning_before: Issued) -> Verdict {
     for message in list(&body["messages"]) {
         only(message, &format!("role content tool_calls tool_call_id {of_messages}"))?;
         let calls = list(&message["tool_calls"]);
-        require(
-            message["content"].is_string() || (!calls.is_empty() && service != Service::Ollama),
-            "content must be a string",
-        )?;
+        if message["role"] == "user" && service != Service::Ollama {
+            chat_parts(&message["content"])?;
+        } else {
+            require(
+                message["content"].is_string() || (!calls.is_empty() && service != Service::Ollama),
+                "content must be a string",
+            )?;
+        }
         if message["role"] == "tool" { pairs.result(&message["tool_call_id"]) } else { pairs.closed() }?;
         for call in calls {
             pairs.call(&call["id"])?;
@@ -180,11 +232,11 @@ fn responses(body: &Value, reasoning_before: Issued) -> Verdict {
                 require(expected.is_none() || expected.as_deref() == reasoning, "a call without its reasoning")?;
                 pairs.call(&item["call_id"])?
             }
-            Some("function_call_output") => pairs.result(&item["call_id"])?,
+            Some("function_call_output") => pairs.result(&item["call_id"]).and(responses_parts(&item["output"]))?,
             Some("message") => require(item["id"].is_null() || item["phase"].is_string(), "phase must be kept")?,
             _ => {
                 require(item["role"] == "user", "Cannot determine type of 'item'")?;
-                pairs.closed().and(only(item, "role content"))?
+                pairs.closed().and(only(item, "role content")).and(responses_parts(&item["content"]))?
             }
         }
     }
@@ -213,7 +265,8 @@ fn messages(body: &Value, reasoning_before: Issued) -> Verdict {
                     block["signature"] == signature(block["thinking"].as_str().unwrap_or_default()),
                     "the block was changed",
                 )?,
-                "tool_result" => pairs.result(&block["tool_use_id"])?,
+                "image" => pairs.closed().and(messages_parts(&json!([block])))?,
+                "tool_result" => pairs.result(&block["tool_use_id"]).and(messages_parts(&block["content"]))?,
                 "tool_use" => {
                     require(
                         is_plain(&block["id"], 200) && block["input"].is_object() && body.get("tools").is_some(),
