@@ -160,7 +160,9 @@ fn the_draft_and_the_sidebar_outlast_a_crash_and_the_printed_command_resumes() {
     let mut window = display.open(&mut project.zcoder(&model.host));
     window.press("ctrl+b");
     window.types("an unsent draft");
-    wait_for("the saved draft", || project.shell("grep -rsl 'an unsent draft' ../home").lines().next().map(drop));
+    wait_for("the saved draft", || {
+        project.shell("grep -rsl --include '*.txt' 'an unsent draft' ../home").lines().next().map(drop)
+    });
     window.process.signal(Signal::KILL);
     assert_eq!(window.process.exit_status(), None);
 

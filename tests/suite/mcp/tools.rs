@@ -21,7 +21,10 @@ fn the_reference_servers_of_both_eras_work_on_stdio() {
     ];
     let (results, _, chat) = results(&project, &[], &batch);
     assert_eq!(results[0], "tool: Echo: héllo");
-    assert!(results[1].starts_with("tool: Error: ") && results[2].contains("bytes left out]"), "{results:?}");
+    assert!(
+        results[1].starts_with("tool: Error: ") && results[2].contains("The picture \"Picture 1\" is left out"),
+        "{results:?}"
+    );
     assert_eq!(results[3], "tool: 16");
     assert!(tool_names(&chat)[0].starts_with("mcp__") && tool_names(&chat).len() > 24);
     for lost in ["$ref", "$schema", "\"null\""] {
@@ -134,7 +137,7 @@ fn each_way_for_a_call_to_end_is_told_and_none_is_sent_twice() {
     let (results, run, _) = results(&project, &variables, &tools.each_ref().map(|name| (name.as_str(), json!({}))));
     let expected = [
         "/place usual a b;$c a b;$c -",
-        "[image/png, 30000 bytes left out]",
+        "[A picture is left out, since it is not a PNG, JPEG, WebP or GIF picture.]",
         "Error: [\"get_error\", {}]",
         "Error: s answered: no such thing",
         "-32601",

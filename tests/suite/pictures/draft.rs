@@ -1,10 +1,7 @@
 //! Chips in the draft: pastes, files and pictures.
 
-use std::sync::mpsc;
-
-use zcoder_gui::ui::effect::{Effect, FileRequest, Reply, Request, RequestId};
+use zcoder_gui::ui::effect::{Effect, Reply, Request, RequestId};
 use zcoder_gui::ui::input::Input;
-use zcoder_gui::window::services::Services;
 
 use crate::support::driver::Driver;
 use crate::support::model::*;
@@ -144,35 +141,6 @@ fn a_picture_that_is_sent_during_work_waits_with_its_request() {
     std::fs::write(gate, "").unwrap();
     driver.until("Two");
     assert_eq!(colours_in(&driver.model.chats()[1]), [GREEN]);
-}
-
-/// Has the real services carry out some requests, and gives the window their replies.
-fn serve_files(requests: Vec<FileRequest>, driver: &mut Driver) {
-    let (sender, replies) = mpsc::channel();
-    let settings = driver.project.settings(&driver.model.host, &[]);
-    let mut services = Services::new(&settings, None, move |_, reply| _ = sender.send(reply));
-    for request in requests {
-        services.request(RequestId(0), Request::File(request));
-        driver.app.service_reply(RequestId(0), replies.recv().unwrap(), driver.now);
-    }
-}
-
-#[test]
-fn a_saved_draft_comes_back_with_its_attachments() {
-    let mut driver = Driver::new(&[], SEEING, [says("Seen")]);
-    paste_picture(&mut driver, RED);
-    driver.input(Input::Paste(log(50)));
-    driver.app.leave();
-    driver.frame();
-    serve_files(std::mem::take(&mut driver.saved), &mut driver);
-
-    let mut driver = Driver::open(driver.project, driver.model, SEEING, None);
-    serve_files(vec![FileRequest::LoadAttachments, FileRequest::LoadDraft], &mut driver);
-    assert_eq!(driver.rows_of(RED), 3);
-    driver.press("Enter");
-    driver.until_idle();
-    assert_eq!(colours_in(&driver.model.chats()[0]), [RED]);
-    assert_has(&driver.model.last_history()[0], &log(50));
 }
 
 #[test]

@@ -50,6 +50,7 @@ fn a_linked_picture_of_the_workspace_is_shown_and_nothing_else_is_read_or_fetche
     driver.ask("Show me");
     driver.until_rows_of(RED, 2);
     driver.press("Ctrl+Y");
+    driver.until("Copied");
     assert_has(&driver.clipboard, &reply);
 
     driver.send("/open docs/x.md");

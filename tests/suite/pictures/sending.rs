@@ -11,8 +11,8 @@ use crate::support::model::*;
 use crate::support::pictures::*;
 use crate::support::project::{Project, finish, json_lines};
 use crate::support::remote::{Server, client, without_lanes};
-use crate::support::strict::{self, Act, Service, Strict, answer, for_each_service, reads};
-use crate::support::{assert_has, assert_lacks};
+use crate::support::strict::{self, Act, Reply, Service, Strict, answer, for_each_service, reads};
+use crate::support::{assert_has, assert_lacks, mcp};
 
 fn project() -> Project {
     let project = Project::new(&[("a", "alpha")]);
@@ -41,6 +41,18 @@ fn every_format_carries_the_users_pictures_and_a_tools_and_again_after_a_resume(
         let conversations = strict.conversations();
         let keeps_prefix = |pair: &[String]| pair[1].starts_with(pair[0].trim_end_matches(']'));
         assert!(conversations.windows(2).all(keeps_prefix), "{conversations:#?}");
+    });
+}
+
+#[test]
+#[ignore = "needs the peers: use tests/run"]
+fn every_format_carries_the_picture_of_an_mcp_servers_tool() {
+    for_each_service(|service| {
+        let project = mcp::with_servers(json!({"s": mcp::everything()}));
+        let calls = vec![("mcp__s__get_tiny_image", "{}".to_owned())];
+        let strict = Strict::new(service, [Act::Reply(Reply { calls, ..Reply::default() }), answer("A logo")]);
+        finish(strict.zcoder(&project).envs([mcp::PATIENT]).args(["--yes", "-p", "go"])).succeeded();
+        assert_eq!(files_in(&strict.chats()[1]).len(), 1);
     });
 }
 

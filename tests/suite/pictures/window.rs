@@ -71,6 +71,27 @@ fn a_picture_pasted_on_wayland_reaches_the_screen_and_the_model_byte_for_byte() 
 
 #[test]
 #[ignore = "needs a display: use tests/run"]
+fn an_unsent_draft_keeps_its_attachment_for_the_next_window() {
+    let project = Project::new(&[]);
+    project.write("../all.png", encoded(every_value(), ImageFormat::Png));
+    let model = Model::new([says("Seen")]);
+    let display = Display::new();
+    let open = || display.open(project.zcoder(&model.host).args(["--model", SEEING_MODEL]));
+    let mut window = open();
+    window.send("/attach ../all.png");
+    wait_for("the picture", || is_shown(&every_value(), &window.screenshot()).then_some(()));
+    window.press("ctrl+q");
+    assert_eq!(window.process.exit_status(), Some(0));
+    project.shell("rm ../all.png");
+
+    let window = open();
+    wait_for("the picture again", || is_shown(&every_value(), &window.screenshot()).then_some(()));
+    window.press("Return");
+    assert_gets_the_picture(&model);
+}
+
+#[test]
+#[ignore = "needs a display: use tests/run"]
 fn one_key_edits_the_draft_in_vim() {
     let project = Project::new(&[]);
     let model = Model::new([says("Done")]);

@@ -182,7 +182,7 @@ fn the_handshake_describes_the_server_and_begins_a_check_that_warms_the_model() 
         "protocol": 1, "server_name": "workshop", "workspace": project.root, "model": "qwen3-coder:latest",
         "profile": "sysadmin", "command_policy": "deny", "harnesses": null, "model_status": null, "model_error": "",
         "git_status": "No Git", "sessions": true, "goals": true, "input_queue": true, "documents": true,
-        "document_context": true, "link": 1, "lanes": true,
+        "document_context": true, "link": 1, "lanes": true, "attachments": true,
     });
     assert_eq!(hello, expected);
     assert_eq!((&settled_model(&server)["model_status"], model.warm_ups().len()), (&json!("ready"), 1));

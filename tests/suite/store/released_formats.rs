@@ -14,6 +14,7 @@ use zcoder_gui::store::Database;
 
 use crate::support::driver::Driver;
 use crate::support::model::*;
+use crate::support::pictures::{BLUE, RED, colours_in};
 use crate::support::project::{Project, finish, json_lines};
 use crate::support::remote::{Server, server_command};
 use crate::support::strict::{self, Service, Strict};
@@ -221,6 +222,21 @@ fn a_store_of_schema_5_keeps_its_hunks_its_skill_and_its_notes() {
     for kept in ["port = 8080", "port = 9090", "Remembered: Use tabs", "read-only"] {
         driver.until(kept);
     }
+}
+
+#[test]
+fn a_store_of_schema_6_keeps_its_pictures_and_its_attached_file() {
+    let project = Project::new(&[]);
+    project.write("../home/sessions/zcoder-gui.db", include_bytes!("../fixtures/sessions-6.db"));
+    adopt(&project);
+    let model = Model::new([says("Resumed")]);
+    project.run(&model, &["--model", SEEING_MODEL, "--continue", "-p", "more"]).succeeded();
+    assert_eq!(colours_in(&model.chats()[0]), [BLUE, RED]);
+    assert_has(&model.chats()[0].to_string(), "Ports are in the nine thousands.");
+    let mut driver = Driver::open(project.into(), Model::new([]).into(), &[], Some(Resume::Newest));
+    driver.resize(140, 70);
+    driver.until_rows_of(BLUE, 3);
+    driver.until_rows_of(RED, 3);
 }
 
 fn assert_said_again<T: Serialize + DeserializeOwned>(old: &Value) {

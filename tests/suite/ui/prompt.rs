@@ -68,6 +68,9 @@ fn the_viewport_follows_the_cursor_through_a_megabyte() {
     let mut driver = Driver::chatting([]);
     let text = format!("first\n{}last", "some words on a line\n".repeat(50_000));
     driver.input(Input::Paste(text.clone()));
+    let chip = driver.point_at("Pasted 50002 lines");
+    driver.input(Input::RightPress(chip));
+    driver.click("Put it in as text");
     assert_has(&driver.screen(), "last");
     driver.press("Ctrl+Home");
     driver.types("very ");
@@ -134,11 +137,11 @@ fn the_best_hundred_paths_come_from_the_whole_tree() {
 }
 
 #[test]
-fn a_dropped_file_is_mentioned() {
+fn a_dropped_file_of_the_workspace_is_mentioned() {
     let mut driver = Driver::chatting([]);
     driver.types("See");
-    for path in [driver.project.root.join("src/a.rs"), "/elsewhere/b c.txt".into()] {
+    for path in [driver.project.root.join("src/a.rs"), driver.project.root.join("b c.txt")] {
         driver.input(Input::Dropped(path));
     }
-    assert_eq!(driver.app.draft(), "See @src/a.rs @\"/elsewhere/b c.txt\" ");
+    assert_eq!(driver.app.draft(), "See @src/a.rs @\"b c.txt\" ");
 }

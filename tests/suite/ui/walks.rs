@@ -18,9 +18,9 @@ use crate::gpu::renderer::{draw, reflect, renderer};
 use crate::support::driver::window_commands;
 use crate::support::driver::{Driver, ROOMY, point_at};
 use crate::support::model::*;
+use crate::support::pictures::{BLUE, RED, plain_png};
 
-const REPLY: &str =
-    "# T\n\n- שלום [l](https://x.org) 日本 \u{202e}\x1b\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n```sh\n\tlet x;\n```\n";
+const REPLY: &str = "# T\n\n- שלום [l](https://x.org) ![p](c.png) 日本 \u{202e}\x1b\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n```sh\n\tlet x;\n```\n";
 const STEPS_PER_SEED: usize = 2500;
 
 /// Nothing may reach another host, start another program, or leave the agent without its model.
@@ -39,7 +39,7 @@ fn stays_local(op: &Op) -> bool {
 fn any_reply(random: &mut Rng) -> Step {
     let question = json!({"question": "Which?", "options": [{"label": "This"}, {"label": "That"}]});
     match random.u8(..12) {
-        0 => calls_all(&["a.md", "b.py"].map(|path| ("read_file", json!({"path": path})))),
+        0 => calls_all(&["a.md", "b.py", "c.png"].map(|path| ("read_file", json!({"path": path})))),
         1 => calls("write_file", json!({"path": "a.md", "content": REPLY.repeat(random.usize(1..9))})),
         2 => runs("printf '\\033[31mred\\n'; seq 30; exit 3"),
         3 => calls("ask_user", json!({"questions": [question, question]})),
@@ -56,7 +56,7 @@ fn any_input(driver: &mut Driver, random: &mut Rng) {
     let binding = &BINDINGS[random.usize(..BINDINGS.len())];
     let commands = window_commands();
     let command = &commands.all()[random.usize(..commands.all().len())];
-    match random.u8(..27) {
+    match random.u8(..29) {
         0..7 => driver.press(binding.keys[random.usize(..binding.keys.len())]),
         7 | 8 => driver.types(["/", "@", "$", "a", "y", "1", " ", "é", "אב", "👍🏽", "\t"][random.usize(..11)]),
         9 | 10 => driver.input(Input::Press { point, shift: random.bool(), ctrl: random.u8(..8) == 0 }),
@@ -74,13 +74,15 @@ fn any_input(driver: &mut Driver, random: &mut Rng) {
             driver.send(&format!(
                 "/{} {}",
                 command.names[0],
-                ["", "", "a.md", "1", "b.py:3", "uncommitted"][random.usize(..6)]
+                ["", "", "a.md", "1", "b.py:3", "uncommitted", "c.png"][random.usize(..7)]
             ));
         }
         23 => driver.send("go"),
         24 if driver.app.is_in_terminal() => driver.press("Ctrl+`"),
         24 => driver.press("Esc"),
         25 => driver.input(Input::RightPress(point)),
+        26 => driver.input(Input::Dropped(driver.project.root.join(["c.png", "../d.txt", "a.md"][random.usize(..3)]))),
+        27 => driver.input(Input::Paste("a long paste\n".repeat(20))),
         _ => {
             driver.allow();
         }
@@ -93,6 +95,7 @@ pub fn check(frame: &Frame, now: Instant) {
         assert!(pane.clip.right() <= window.width && pane.clip.bottom() <= window.height, "{:?}", pane.clip);
         for row in &pane.rows {
             assert_eq!(row.cells.len(), pane.clip.width);
+            assert!(row.pictures.iter().all(|picture| picture.columns.end <= pane.clip.width));
             assert!(!row.texts().any(|text| text.contains(|letter: char| letter.is_control() || letter == '\u{202e}')));
             for (column, _) in row.cells.iter().enumerate().filter(|(_, cell)| cell.wide) {
                 assert!(row.cells.get(column + 1).is_some_and(|half| half.symbol == COVERED), "half a cluster");
@@ -108,9 +111,13 @@ fn keys_clicks_resizes_and_the_agents_events_keep_every_frame_sound() {
     for seed in 0..steps.div_ceil(STEPS_PER_SEED) as u64 {
         let mut random = Rng::with_seed(seed);
         let mut models = Rng::with_seed(!seed);
-        let mut driver = Driver::new(&[("a.md", REPLY)], &[], (0..STEPS_PER_SEED).map(|_| any_reply(&mut models)));
+        let flags: &[&str] = if seed % 2 == 0 { &["--model", SEEING_MODEL] } else { &[] };
+        let mut driver = Driver::new(&[("a.md", REPLY)], flags, (0..STEPS_PER_SEED).map(|_| any_reply(&mut models)));
         driver.project.write("b.py", REPLY.repeat(3));
+        driver.project.write("c.png", plain_png([300, 70], RED));
+        driver.project.write("../d.txt", REPLY);
         driver.project.shell("git init -q; git add -A; git commit -qm First; sed -i s/e/é/ b.py");
+        driver.project.write("c.png", plain_png([70, 300], BLUE));
         driver.lets_through = stays_local;
         driver.app.set_screen_reader(seed % 2 == 1);
         for step in 0..STEPS_PER_SEED {
