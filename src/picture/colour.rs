@@ -29,9 +29,11 @@ pub fn convert(pixels: &mut [u8], profile: &ColorProfile) {
     };
     let transform = profile.create_transform_8bit(Layout::Rgba, &ColorProfile::new_srgb(), Layout::Rgba, options);
     let Some(transform) = transform.ok().filter(|transform| !only_rounds(&**transform)) else { return };
+    let mut source = Vec::new();
     for run in pixels.chunks_mut(4 * PIXELS_AT_ONCE) {
+        (*run).clone_into(&mut source);
         // It fails only on slices of different lengths.
-        let _ = transform.transform(&run.to_owned(), run);
+        let _ = transform.transform(&source, run);
     }
 }
 

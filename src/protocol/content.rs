@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Attachment;
+use super::{Attachment, replace_chips};
 
 /// The content of a user's message, in order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,13 +32,26 @@ impl Content {
     /// Returns all the parts but the pictures, as the model reads them.
     pub fn to_text(&self) -> String {
         let text_of = |part: &ContentPart| match part {
-            ContentPart::Text(text) => Some(text.clone()),
+            ContentPart::Text(text) => Some(replace_chips(text, |chip| self.label_of(chip))),
             ContentPart::OpenDocuments(paths) => {
                 Some(format!("[Documents that I have open; read them if they matter: {}]", serde_json::json!(paths)))
             }
             ContentPart::Attachment(attachment) => (!attachment.is_picture()).then(|| attachment.quoted_text()),
         };
         self.0.iter().filter_map(text_of).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// Returns what the model reads in the place of a chip, whose digits it would take for a colour. Attachments of
+    /// one name are numbered.
+    fn label_of(&self, chip: &str) -> Option<String> {
+        let attachments = self.0.iter().filter_map(|part| match part {
+            ContentPart::Attachment(attachment) => Some(attachment),
+            _ => None,
+        });
+        let name = attachments.clone().find(|attachment| attachment.chip() == chip)?.short_name();
+        let namesakes: Vec<_> = attachments.filter(|other| other.short_name() == name).map(Attachment::chip).collect();
+        let number = namesakes.iter().position(|other| other == chip)? + 1;
+        Some(if namesakes.len() == 1 { format!("[{name}]") } else { format!("[{name} {number}]") })
     }
 
     /// Returns what the user has typed. A document is not asked about by being open.

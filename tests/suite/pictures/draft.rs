@@ -67,6 +67,18 @@ fn a_pasted_picture_shows_in_the_draft_and_its_button_removes_it() {
 }
 
 #[test]
+fn the_model_reads_a_plain_name_in_the_place_of_each_chip() {
+    let mut driver = Driver::new(&[], SEEING, [says("Seen")]);
+    paste_picture(&mut driver, RED);
+    driver.types("or ");
+    paste_picture(&mut driver, BLUE);
+    driver.enter("?");
+    driver.until_idle();
+    assert_eq!(driver.model.last_history(), ["user: [Picture 1] or [Picture 2] ?"]);
+    assert_eq!(colours_in(&driver.model.chats()[0]), [RED, BLUE]);
+}
+
+#[test]
 fn a_dropped_file_is_attached_unless_the_model_can_read_it_itself() {
     let mut driver = Driver::new(&[("src/a.py", "inside"), ("../b.txt", "outside")], SEEING, [says("Seen")]);
     driver.project.write("../shot 1.png", plain_png([40, 40], GREEN));
