@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use super::cell_key::{CellKey, CellKeys};
 use crate::gpu::damage::Damage;
+use crate::gpu::draw::pictures;
 use crate::gpu::geometry::Geometry;
 use crate::gpu::row_span::{RowSpan, row_spans};
 use crate::gpu::text::glyphs::GlyphRenderer;
@@ -54,7 +55,9 @@ impl CellPixelCache {
                 }
                 true
             });
-            if !is_done {
+            if is_done {
+                pictures::write(&row_span, pixels, geometry.size[0] as usize);
+            } else {
                 rest.add_pixels(row_span.bounds, geometry);
             }
         }
@@ -64,7 +67,8 @@ impl CellPixelCache {
     /// Keeps what has just been `drawn`.
     pub fn take(&mut self, drawn: &Damage, FramePixels { panes, glyphs, geometry, pixels }: FramePixels) {
         let is_uncut = |row_span: &RowSpan| row_span.bounds == row_span.place(row_span.cells.clone());
-        for row_span in row_spans(panes, drawn, geometry).into_iter().filter(is_uncut) {
+        let shows_its_cells = |row_span: &RowSpan| row_span.row.pictures.is_empty();
+        for row_span in row_spans(panes, drawn, geometry).into_iter().filter(is_uncut).filter(shows_its_cells) {
             self.make_room(geometry, glyphs.epoch);
             for (column, cell_key) in self.cell_keys_of(&row_span, glyphs) {
                 let stamp = || places(&row_span, column, geometry).flat_map(|place| &pixels[place]).copied().collect();
@@ -75,15 +79,14 @@ impl CellPixelCache {
         }
     }
 
-    /// Returns each column with its cell's key. A cached cell holds all the ink in it, so a row with runs or pictures
-    /// has no keys.
+    /// Returns each column with its cell's key. A cached cell holds all the ink in it, so a row with runs has no keys.
     fn cell_keys_of(
         &mut self,
         row_span: &RowSpan,
         glyphs: &mut GlyphRenderer,
     ) -> impl Iterator<Item = (usize, Option<CellKey>)> + use<> {
-        let has_more_than_cells = !row_span.row.runs.is_empty() || !row_span.row.pictures.is_empty();
-        row_span.cells.clone().zip(if has_more_than_cells {
+        let has_runs = !row_span.row.runs.is_empty();
+        row_span.cells.clone().zip(if has_runs {
             vec![None; row_span.cells.len()]
         } else {
             self.cell_keys.of(row_span, glyphs)

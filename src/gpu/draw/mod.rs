@@ -3,6 +3,6 @@
 pub(super) mod copies;
 mod fills;
 pub(super) mod painter;
-mod pictures;
+pub(super) mod pictures;
 pub(super) mod pipeline;
 pub(super) mod scene;

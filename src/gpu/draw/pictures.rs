@@ -1,4 +1,4 @@
-//! Puts the damaged parts of pictures on a texture.
+//! Puts the damaged parts of pictures on a texture, or in a frame in main memory.
 //!
 //! They are copied, with no shader, sampler or texture of their own. So their bytes arrive as they are, and a picture
 //! may be larger than any texture.
@@ -35,30 +35,41 @@ impl<'a> Piece<'a> {
         (4 * self.area.size()[0]).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT)
     }
 
-    /// Appends the piece's opaque pixels, row by row.
-    fn write(&self, is_bgra: bool, bytes: &mut Vec<u8>) {
-        let PictureRow { bitmap, size, backdrop, .. } = self.picture;
-        // Returns a pixel's distance from the picture's corner, and the bitmap's column or row that it shows.
-        let along = |axis: usize, pixel: i32| {
-            let offset = i64::from(pixel) - self.corner[axis];
-            (offset, (offset * i64::from(bitmap.size()[axis]) / i64::from(size[axis])) as u32)
-        };
-        let columns: Vec<_> = (self.area.left..self.area.right).map(|x| along(0, x)).collect();
-        for (down, y) in (self.area.top..self.area.bottom).map(|y| along(1, y)) {
-            let source = bitmap.row(y);
-            let start = bytes.len();
-            bytes.resize(start + self.bytes_per_row() as usize, 0);
-            for (target, (across, x)) in bytes[start..].as_chunks_mut().0.iter_mut().zip(&columns) {
-                let [red, green, blue] = match (source[*x as usize], backdrop) {
+    /// Returns a pixel's distance from the picture's corner along an axis, and the bitmap's column or row that it shows.
+    fn along(&self, axis: usize, pixel: i32) -> (i64, u32) {
+        let offset = i64::from(pixel) - self.corner[axis];
+        let PictureRow { bitmap, size, .. } = self.picture;
+        (offset, (offset * i64::from(bitmap.size()[axis]) / i64::from(size[axis])) as u32)
+    }
+
+    /// Writes the piece's opaque pixels to `target`, which starts at its corner and has `stride` pixels in a row.
+    fn write<P>(&self, target: &mut [P], stride: usize, encode: impl Fn([u8; 3]) -> P) {
+        let columns: Vec<_> = (self.area.left..self.area.right).map(|x| self.along(0, x)).collect();
+        let rows = (self.area.top..self.area.bottom).map(|y| self.along(1, y));
+        for (target_row, (down, y)) in target.chunks_mut(stride).zip(rows) {
+            let source = self.picture.bitmap.row(y);
+            for (target, (across, x)) in target_row.iter_mut().zip(&columns) {
+                *target = encode(match (source[*x as usize], self.picture.backdrop) {
                     ([colour @ .., u8::MAX], _) => colour,
                     (pixel, Backdrop::Background) => over(pixel, self.background.0),
                     (pixel, Backdrop::Checkers) => {
                         over(pixel, [CHECKER_GREYS[(across / CHECKER_PIXELS + down / CHECKER_PIXELS) as usize % 2]; 3])
                     }
-                };
-                *target = if is_bgra { [blue, green, red, u8::MAX] } else { [red, green, blue, u8::MAX] };
+                });
             }
         }
+    }
+}
+
+fn pieces<'a>(row_span: &'a RowSpan) -> impl Iterator<Item = Piece<'a>> {
+    row_span.row.pictures.iter().filter_map(|picture| Piece::new(picture, row_span))
+}
+
+/// Writes the pictures of a row span over a frame in main memory, which has `width` pixels in a row.
+pub fn write(row_span: &RowSpan, pixels: &mut [u32], width: usize) {
+    for piece in pieces(row_span) {
+        let corner = piece.area.top as usize * width + piece.area.left as usize;
+        piece.write(&mut pixels[corner..], width, |[red, green, blue]| u32::from_be_bytes([0, red, green, blue]));
     }
 }
 
@@ -73,14 +84,20 @@ fn over(pixel: [u8; 4], behind: [u8; 3]) -> [u8; 3] {
 pub fn copy(gpu: &Gpu, encoder: &mut wgpu::CommandEncoder, row_spans: &[RowSpan], target: &wgpu::Texture) -> usize {
     let mut bytes = Vec::new();
     let mut copies = Vec::new();
-    for row_span in row_spans {
-        for piece in row_span.row.pictures.iter().filter_map(|picture| Piece::new(picture, row_span)) {
-            let bytes_per_row = Some(piece.bytes_per_row());
-            let layout =
-                wgpu::TexelCopyBufferLayout { offset: bytes.len() as u64, bytes_per_row, rows_per_image: None };
-            piece.write(target.format() == wgpu::TextureFormat::Bgra8Unorm, &mut bytes);
-            copies.push((layout, piece.area));
-        }
+    let is_bgra = target.format() == wgpu::TextureFormat::Bgra8Unorm;
+    let encode =
+        |[red, green, blue]: [u8; 3]| if is_bgra { [blue, green, red, u8::MAX] } else { [red, green, blue, u8::MAX] };
+    for piece in row_spans.iter().flat_map(pieces) {
+        let start = bytes.len();
+        let bytes_per_row = piece.bytes_per_row();
+        bytes.resize(start + (bytes_per_row * piece.area.size()[1]) as usize, 0);
+        piece.write(bytes[start..].as_chunks_mut().0, bytes_per_row as usize / 4, encode);
+        let layout = wgpu::TexelCopyBufferLayout {
+            offset: start as u64,
+            bytes_per_row: Some(bytes_per_row),
+            rows_per_image: None,
+        };
+        copies.push((layout, piece.area));
     }
     if !bytes.is_empty() {
         let buffer = super::pipeline::buffer(&gpu.device, bytes.len(), wgpu::BufferUsages::COPY_SRC);
