@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 use zcoder_gui::agent::{ReplySplitter, recover_calls};
 use zcoder_gui::config::CommandRule;
-use zcoder_gui::text::markdown::{Markdown, Options};
+use zcoder_gui::text::markdown::{Markdown, Options, Syntax};
 use zcoder_gui::text::style::Style;
 use zcoder_gui::workspace::edit::patch::{self, snippet};
 use zcoder_gui::workspace::process::recording::Recording;
@@ -253,7 +253,11 @@ fn markdown() {
         "http://a.b",
     ];
     fuzz(1000, &samples, &words, |text, random| {
-        let options = Options { cells: random.usize(6..90), base: Style::TEXT, keep_breaks: random.bool() };
+        let options = Options {
+            cells: random.usize(6..90),
+            base: Style::TEXT,
+            syntax: [Syntax::Full, Syntax::KeptLines, Syntax::OnlyFences][random.usize(..3)],
+        };
         let [mut streamed, mut whole] = [(); 2].map(|()| Markdown::new(options));
         let mut end = 0;
         for piece in pieces(text, random) {

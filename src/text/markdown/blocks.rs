@@ -9,10 +9,10 @@ use super::code_blocks::CodeWriter;
 use super::emphasis::is_code;
 use super::html::{self, HtmlWriter};
 use super::inlines::InlineWriter;
-use super::prepare::{prepare, restore};
+use super::prepare::{only_fences, prepare, restore};
 use super::rows::{Lists, RowWriter};
 use super::table::Table;
-use super::{CodeBlock, EXTENSIONS, Options, heading_style, maths};
+use super::{CodeBlock, EXTENSIONS, Options, Syntax, heading_style, maths};
 use crate::text::line::{Line, source_lines};
 use crate::text::style::{Role, Style};
 
@@ -30,7 +30,8 @@ pub fn lay_out(
     let in_source = |byte: usize| from.byte + byte.saturating_sub(opening.len());
     let mut writer = BlockWriter {
         source,
-        keeps_breaks: options.keep_breaks,
+        keeps_breaks: options.syntax != Syntax::Full,
+        syntax: options.syntax,
         checkpoints: CheckpointTracker::new(source, from),
         rows: RowWriter::new(rows, options),
         inlines: InlineWriter::new(source, options.base),
@@ -39,7 +40,7 @@ pub fn lay_out(
         table: None,
         paragraph_end: 0,
     };
-    let prepared = prepare(&input);
+    let prepared = if options.syntax == Syntax::OnlyFences { only_fences(&input) } else { prepare(&input) };
     let mut events = Parser::new_ext(&prepared, EXTENSIONS).into_offset_iter().map(|(event, bytes)| {
         (restore(event, bytes.clone(), &prepared, &input), in_source(bytes.start)..in_source(bytes.end))
     });
@@ -58,6 +59,7 @@ pub fn lay_out(
 struct BlockWriter<'a> {
     source: &'a str,
     keeps_breaks: bool,
+    syntax: Syntax,
     checkpoints: CheckpointTracker<'a>,
     rows: RowWriter<'a>,
     inlines: InlineWriter<'a>,
@@ -195,11 +197,15 @@ impl BlockWriter<'_> {
         match simple {
             Some(text) => self.inlines.add_stand_in(&text, self.inlines.style(), bytes),
             None => {
+                // Its later lines start with the indentation and the marks of the containers, which the rows have already.
+                let before = self.source[..bytes.start].bytes().rev().take_while(|byte| *byte != b'\n');
+                let margin = if has_own_rows && !self.rows.is_top_level() { before.count() } else { 0 };
                 for (offset, line) in source_lines(written) {
                     if offset > 0 {
                         self.end_line();
                     }
-                    self.inlines.add_source(bytes.start + offset..bytes.start + offset + line.len());
+                    let skipped = line.bytes().take(margin).take_while(|byte| b" \t>".contains(byte)).count();
+                    self.inlines.add_source(bytes.start + offset + skipped..bytes.start + offset + line.len());
                 }
             }
         }
@@ -250,11 +256,11 @@ impl BlockWriter<'_> {
         }
     }
 
-    /// Keeps a line's indentation where line breaks are kept, since people paste code into prompts without a fence.
+    /// Keeps a line's indentation where line breaks are kept, since reasoning often has code without a fence.
     fn keep_indentation(&mut self, line_start: usize) {
         let rest = &self.source[line_start..];
         let indentation = rest.len() - rest.trim_start_matches([' ', '\t']).len();
-        if self.keeps_breaks && self.rows.is_top_level() && indentation > 0 {
+        if self.syntax == Syntax::KeptLines && self.rows.is_top_level() && indentation > 0 {
             self.inlines.add_source(line_start..line_start + indentation);
         }
     }

@@ -17,8 +17,9 @@ const SYMBOLS: &str = "alpha α beta β gamma γ delta δ epsilon ε varepsilon 
     implies ⇒ iff ⇔ mapsto ↦ ldots … dots … cdots ⋯ circ ∘ mid | lfloor ⌊ rfloor ⌋ lceil ⌈ rceil ⌉ langle ⟨ rangle ⟩";
 const FUNCTIONS: [&str; 12] = ["sin", "cos", "tan", "log", "ln", "lg", "exp", "min", "max", "lim", "gcd", "det"];
 /// Characters, and the same raised or lowered.
-const SUPERSCRIPTS: [&str; 2] = ["0123456789+-=()abcdeijkmnptxyT", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾ᵃᵇᶜᵈᵉⁱʲᵏᵐⁿᵖᵗˣʸᵀ"];
+const SUPERSCRIPTS: [&str; 2] = ["0123456789+-=()abcdeijkmnptxyNT", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾ᵃᵇᶜᵈᵉⁱʲᵏᵐⁿᵖᵗˣʸᴺᵀ"];
 const SUBSCRIPTS: [&str; 2] = ["0123456789+-=()aeijkmnptx", "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎ₐₑᵢⱼₖₘₙₚₜₓ"];
+const NEGATED: [&str; 2] = ["=∈⊂⊆≡∃", "≠∉⊄⊈≢∄"];
 const BLACKBOARD: [&str; 2] = ["CNQRZ", "ℂℕℚℝℤ"];
 
 /// Returns the formula at some bytes of `source` as Unicode text, if it is one and nothing is lost by that. Each of its
@@ -32,7 +33,14 @@ pub fn simplified(source: &str, bytes: Range<usize>, delimiter: usize) -> Option
         return None;
     }
     let formula = source.get(bytes.start + delimiter..bytes.end.checked_sub(delimiter)?)?;
-    to_unicode(formula).filter(|text| !text.contains(is_invisible))
+    to_unicode(formula).filter(|text| !text.contains(is_invisible) && !is_prose(formula))
+}
+
+/// Returns whether what stands between two dollars is only the words between them, as in `echo $$; kill $$`.
+fn is_prose(formula: &str) -> bool {
+    let is_word = |letters: &str| letters.len() > 2 && !FUNCTIONS.contains(&letters);
+    let has_word = formula.split(|letter: char| !letter.is_ascii_alphabetic()).any(is_word);
+    formula.trim_start().starts_with([';', ',', ':', ')']) || (has_word && !formula.contains(['\\', '^', '_', '=']))
 }
 
 fn to_unicode(formula: &str) -> Option<String> {
@@ -42,7 +50,10 @@ fn to_unicode(formula: &str) -> Option<String> {
 }
 
 fn mapped(text: &str, [from, to]: [&str; 2]) -> Option<String> {
-    text.chars().filter(|character| *character != ' ').map(|character| to.chars().nth(from.find(character)?)).collect()
+    text.chars()
+        .filter(|character| *character != ' ')
+        .map(|character| to.chars().nth(from.chars().position(|known| known == character)?))
+        .collect()
 }
 
 /// Returns a term in brackets, unless it is one number or one letter.
@@ -62,6 +73,17 @@ impl Reader<'_> {
         let character = self.rest.chars().next()?;
         self.rest = &self.rest[character.len_utf8()..];
         Some(character)
+    }
+
+    /// Passes over a text if it comes next, and returns whether it did.
+    fn skip(&mut self, text: &str) -> bool {
+        self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
+    }
+
+    /// Reads one letter, and puts a combining mark on it.
+    fn accented(&mut self, mark: char) -> Option<String> {
+        let letter = self.argument().filter(|letter| letter.chars().count() == 1)?;
+        Some(format!("{letter}{mark}"))
     }
 
     /// Reads up to the end of the group.
@@ -89,6 +111,7 @@ impl Reader<'_> {
         self.depth = Some(self.depth + 1).filter(|depth| *depth <= MAX_DEPTH)?;
         let item = match self.next()? {
             '{' => self.sequence().filter(|_| self.next() == Some('}')),
+            '^' if self.skip(r"\circ") || self.skip(r"{\circ}") => Some("°".to_owned()),
             '^' => mapped(&self.argument()?, SUPERSCRIPTS),
             '_' => mapped(&self.argument()?, SUBSCRIPTS),
             '\\' => self.command(),
@@ -115,6 +138,12 @@ impl Reader<'_> {
             "mathbb" => mapped(&self.argument()?, BLACKBOARD)?,
             "frac" => format!("{}/{}", bracketed(&self.argument()?), bracketed(&self.argument()?)),
             "sqrt" if !rest.starts_with('[') => format!("√{}", bracketed(&self.argument()?)),
+            "hat" => self.accented('\u{302}')?,
+            "tilde" => self.accented('\u{303}')?,
+            "bar" => self.accented('\u{304}')?,
+            "dot" => self.accented('\u{307}')?,
+            "boxed" => self.argument()?,
+            "not" => mapped(&self.argument()?, NEGATED)?,
             "bmod" => " mod ".to_owned(),
             _ if FUNCTIONS.contains(&name) => name.to_owned(),
             _ => symbols.nth(1)?.to_owned(),
@@ -135,7 +164,9 @@ mod tests {
             (r"\sqrt{2}x", Some("(√2)x")),
             (r"a\,b", Some("a b")),
             (r"x^{\pi}", None),
-            (r"\hat{x}", None),
+            (r"\hat{y} \not\in 90^\circ", Some("y\u{302} ∉ 90°")),
+            (r"\boxed{\sum_{i=1}^{N} i}", Some("∑ᵢ₌₁ᴺ i")),
+            (r"\hat{xy}", None),
             (r"a & b \\ c", None),
             ("{a", None),
             ("a}", None),
@@ -143,8 +174,8 @@ mod tests {
             assert_eq!(to_unicode(formula).as_deref(), expected, "{formula}");
         }
         assert_eq!(to_unicode(&"{".repeat(100_000)), None);
-        for [from, to] in [SUPERSCRIPTS, SUBSCRIPTS, BLACKBOARD] {
-            assert_eq!(from.len(), to.chars().count());
+        for [from, to] in [SUPERSCRIPTS, SUBSCRIPTS, NEGATED, BLACKBOARD] {
+            assert_eq!(from.chars().count(), to.chars().count());
         }
     }
 }

@@ -32,13 +32,22 @@ const EXTENSIONS: Extensions = Extensions::ENABLE_TABLES
     .union(Extensions::ENABLE_GFM)
     .union(Extensions::ENABLE_MATH);
 
-/// The width and base style of a Markdown layout, and how it treats line breaks.
+/// The width and base style of a Markdown layout, and its syntax.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Options {
     pub cells: usize,
     pub base: Style,
-    /// Whether to keep single line breaks, as someone typing a prompt expects.
-    pub keep_breaks: bool,
+    pub syntax: Syntax,
+}
+
+/// How much of Markdown a text is taken to use.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Syntax {
+    Full,
+    /// Line breaks, formulas and tags stay as they are, as in a model's reasoning.
+    KeptLines,
+    /// All but fenced code is shown as it was typed, since people paste code and logs into a request.
+    OnlyFences,
 }
 
 /// The language of a fenced or indented block, and where its code is.

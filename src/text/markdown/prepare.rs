@@ -45,6 +45,21 @@ pub fn prepare(text: &str) -> String {
     rewrite.0
 }
 
+/// Returns a text in which the parser finds no syntax but fences.
+pub fn only_fences(text: &str) -> String {
+    let mut rewrite = Rewrite(text.to_owned());
+    let mut fences = Fences::default();
+    for (start, line) in source_lines(text).filter(|(_, line)| !line.trim().is_empty()) {
+        let content_start = start + line.len() - line.trim_start().len();
+        if !fences.follow(line.trim(), |mark| rewrite.put(content_start + mark, INERT)) {
+            let has_meaning =
+                |(index, byte): &(usize, u8)| byte.is_ascii_punctuation() || (*index == 0 && byte.is_ascii());
+            line.bytes().enumerate().filter(has_meaning).for_each(|(index, _)| rewrite.put(start + index, INERT));
+        }
+    }
+    rewrite.0
+}
+
 /// Returns an event with the content that the real `text` has at its `bytes`.
 pub fn restore<'a>(event: Event<'a>, bytes: Range<usize>, prepared: &str, text: &'a str) -> Event<'a> {
     let (Some(seen), Some(real)) = (prepared.get(bytes.clone()), text.get(bytes)) else { return event };

@@ -8,7 +8,7 @@ const SAMPLE: &str = "# Title\n\nSome **bold** and `code` in a [link](https://ex
     | a | b |\n|---|--:|\n| long cell that must wrap | 2 |\n\nThe end.";
 
 fn markdown(cells: usize) -> Markdown {
-    Markdown::new(Options { cells, base: Style::TEXT, keep_breaks: false })
+    Markdown::new(Options { cells, base: Style::TEXT, syntax: Syntax::Full })
 }
 
 fn whole(source: &str, cells: usize) -> Markdown {
@@ -150,7 +150,11 @@ fn scrambled_markup_stays_in_its_width_and_its_source() {
         let mut random = fastrand::Rng::with_seed(seed);
         let cells = random.usize(6..40);
         let mut source = String::new();
-        let mut markdown = Markdown::new(Options { cells, base: Style::TEXT, keep_breaks: random.bool() });
+        let mut markdown = Markdown::new(Options {
+            cells,
+            base: Style::TEXT,
+            syntax: [Syntax::Full, Syntax::KeptLines, Syntax::OnlyFences][random.usize(..3)],
+        });
         for remaining in (0..30).rev() {
             source.push_str(pieces[random.usize(..pieces.len())]);
             markdown.update(&source, remaining > 0);
@@ -224,9 +228,9 @@ fn a_table_is_copied_as_cells_and_becomes_records_when_it_cannot_fit() {
 }
 
 #[test]
-fn unfenced_code_in_a_prompt_loses_nothing() {
+fn unfenced_code_in_reasoning_loses_nothing() {
     let source = "def f(*args, **kw):\n    if __name__ == x:\n        return a*b*c";
-    let mut prompt = Markdown::new(Options { cells: 80, base: Style::TEXT, keep_breaks: true });
+    let mut prompt = Markdown::new(Options { cells: 80, base: Style::TEXT, syntax: Syntax::KeptLines });
     prompt.update(source, false);
     assert_eq!(texts(&prompt).join("\n"), source);
     assert_eq!(texts(&whole("*a* **b**s __c d__ 中*文*字", 80)), ["a bs c d 中文字"]);
@@ -255,8 +259,8 @@ fn code_over_two_lines_has_a_source_that_cuts_no_character() {
 #[rustfmt::skip]
 const AS_WRITTEN: [(&str, &str); 32] = [
     (r"So \(a\,b\) and $x^2 \le \pi$.", "So a b and x² ≤ π."),
-    (r"It is \(\hat{x}_i * y_i\), or $\hat{a}*b*c$.", r"It is \(\hat{x}_i * y_i\), or $\hat{a}*b*c$."),
-    ("Then\n$$\n\\hat{a}\n=\n- b \\\\\n$$\nafter", "Then\n$$\n\\hat{a}\n=\n- b \\\\\n$$\nafter"),
+    (r"It is \(\vec{x}_i * y_i\), or $\vec{a}*b*c$.", r"It is \(\vec{x}_i * y_i\), or $\vec{a}*b*c$."),
+    ("Then\n$$\n\\vec{a}\n=\n- b \\\\\n$$\nafter", "Then\n$$\n\\vec{a}\n=\n- b \\\\\n$$\nafter"),
     ("\\[\nE\n=\nmc^2\n\\]", "E = mc²"),
     (r"$5 or $10, $HOME/$USER, ${A}_${B}, s/\(a\)/b/ and \[1\]", r"$5 or $10, $HOME/$USER, ${A}_${B}, s/\(a\)/b/ and [1]"),
     (r"`\(a\)` and `：**a`", r"\(a\) and ：**a"),
@@ -305,13 +309,13 @@ fn what_models_and_readmes_write_shows_as_it_is_meant_also_while_it_streams() {
 }
 
 #[test]
-fn a_formula_is_copied_as_its_source_and_a_prompt_keeps_it_and_its_tags() {
+fn a_formula_is_copied_as_its_source_and_reasoning_keeps_it_and_its_tags() {
     let source = r"So $x_1x_2$ and \(\alpha + \beta\) <b>hold</b>";
     for cells in 8..30 {
         let copy = crate::text::copy::lines(whole(source, cells).rows(), source, 0..source.len(), true);
         assert_eq!(copy, [r"So $x_1x_2$ and \(\alpha + \beta\) hold"], "{cells}");
     }
-    let mut prompt = Markdown::new(Options { cells: 80, base: Style::TEXT, keep_breaks: true });
+    let mut prompt = Markdown::new(Options { cells: 80, base: Style::TEXT, syntax: Syntax::KeptLines });
     prompt.update(source, false);
     assert_eq!(texts(&prompt), [source]);
 }
@@ -324,4 +328,25 @@ fn an_html_table_is_copied_as_cells_and_loses_none_where_it_cannot_fit() {
     assert_eq!(texts(&whole(source, 14)), ["listening", "port", "", "remote", "host"]);
     let huge_spans = "<table><td colspan=99999999999 rowspan=18446744073709551615>a<td>b<tr><td>c</table>";
     assert_eq!(texts(&whole(huge_spans, 40)).concat(), "abc");
+}
+
+#[test]
+fn a_request_is_shown_as_it_was_typed_but_for_its_fences() {
+    let typed = "# comment\n    r\"\\d+\\.\\\\n\" d[0](1) &lt;b&gt; `${x}`\n\n     - removed\n+ added\n1. **a** <b>\n---\n| a |\n|-|";
+    let mut request = Markdown::new(Options { cells: 80, base: Style::TEXT, syntax: Syntax::OnlyFences });
+    request.update(&format!("{typed}\n\n```sh\n# ls\n```"), false);
+    assert_eq!(texts(&request).join("\n"), format!("{typed}\n\n sh\n # ls"));
+}
+
+#[test]
+fn a_shells_process_id_is_no_formula() {
+    for source in ["echo $$; kill $$.", "price is $$ here, PID $$ there", "run $$; ls $$", "costs 5$or$ more"] {
+        assert_eq!(texts(&whole(source, 80)), [source]);
+    }
+}
+
+#[test]
+fn a_formula_in_a_list_is_indented_once() {
+    let rows = texts(&whole("- So\n  $$\n  a & b\n  $$", 80));
+    assert_eq!(rows, ["• So", "  $$", "  a & b", "  $$"]);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use zcoder_gui::protocol::{InfoRow, sheet_text};
-use zcoder_gui::text::markdown::{Markdown, Options};
+use zcoder_gui::text::markdown::{Markdown, Options, Syntax};
 use zcoder_gui::text::style::Style;
 use zcoder_gui::ui::input::Input;
 
@@ -54,7 +54,7 @@ fn a_long_name_is_not_repeated_for_every_row() {
     assert!(sheet_text(&[("Models", facts)]).len() < 2 * long.len());
 
     let table = format!("|{long}|{}\n|-|{}\n{}", "a|".repeat(9), "-|".repeat(9), "|b|\n".repeat(100));
-    let mut markdown = Markdown::new(Options { cells: 30, base: Style::TEXT, keep_breaks: false });
+    let mut markdown = Markdown::new(Options { cells: 30, base: Style::TEXT, syntax: Syntax::Full });
     markdown.update(&table, false);
     assert!(markdown.rows().len() < 2000, "{}", markdown.rows().len());
 }

@@ -7,7 +7,7 @@ use crate::protocol::*;
 use crate::text::diff::{DiffLayout, DiffOptions, Listing};
 use crate::text::highlight::Framing;
 use crate::text::line::{Line, escape_controls};
-use crate::text::markdown::Options;
+use crate::text::markdown::{Options, Syntax};
 use crate::text::style::{Role, Style};
 use crate::text::units::duration;
 use crate::text::width::{clip, width};
@@ -24,12 +24,14 @@ const DIFF_PREVIEW_ROWS: usize = 40;
 
 pub fn blocks(body: &Body, folds: Folds, cells: usize) -> Vec<Block> {
     let open = folds.shows_body(body);
-    let markdown = |part, base, keep_breaks| {
-        Block::markdown(part, MARGIN, Options { cells: cells.saturating_sub(MARGIN), base, keep_breaks })
+    let markdown = |part, base, syntax| {
+        Block::markdown(part, MARGIN, Options { cells: cells.saturating_sub(MARGIN), base, syntax })
     };
     let mut blocks = match body {
         Body::Request(text) if open => {
-            vec![Block { mark: "›", band: Some(Role::Raised), ..markdown(Part::Text, Style::TEXT, true) }]
+            vec![Block {
+                mark: "›", band: Some(Role::Raised), ..markdown(Part::Text, Style::TEXT, Syntax::OnlyFences)
+            }]
         }
         Body::Request(text) => vec![folded(text, cells)],
         Body::Reply(reply) => {
@@ -41,12 +43,16 @@ pub fn blocks(body: &Body, folds: Folds, cells: usize) -> Vec<Block> {
                     .with(fold_mark(folds.reasoning_open), Style::MUTED)
                     .with(title, Style::MUTED.italic());
                 blocks.push(Block::rows(Part::ReasoningHeading, 0, vec![heading]));
-                blocks.extend(folds.reasoning_open.then(|| markdown(Part::Reasoning, Style::MUTED, true)));
+                blocks.extend(folds.reasoning_open.then(|| markdown(Part::Reasoning, Style::MUTED, Syntax::KeptLines)));
                 blocks.extend(
                     (!reply.text.is_empty()).then(|| Block::rows(Part::ReasoningEnd, 0, vec![Line::default()])),
                 );
             }
-            blocks.push(if open { markdown(Part::Text, Style::TEXT, false) } else { folded(&reply.text, cells) });
+            blocks.push(if open {
+                markdown(Part::Text, Style::TEXT, Syntax::Full)
+            } else {
+                folded(&reply.text, cells)
+            });
             blocks.extend(
                 reply.state.label().map(|label| marked(Part::Label, level_mark(Level::Warning), label, 0, cells)),
             );
@@ -56,7 +62,8 @@ pub fn blocks(body: &Body, folds: Folds, cells: usize) -> Vec<Block> {
             let role = if quote.role == QuoteRole::Relay { Role::Syntax } else { Role::Info };
             let heading = marked(Part::Heading, (fold_mark(open).trim_end(), role), &quote.heading, 0, cells);
             let band = (quote.role == QuoteRole::Relay).then_some(Role::Raised);
-            let text = Block { mark: "»", band, ..markdown(Part::Text, Style::TEXT, band.is_some()) };
+            let syntax = if band.is_some() { Syntax::OnlyFences } else { Syntax::Full };
+            let text = Block { mark: "»", band, ..markdown(Part::Text, Style::TEXT, syntax) };
             [heading].into_iter().chain(open.then_some(text)).collect()
         }
         Body::Tool(card) => tool(card, open, folds.body_open.is_none(), cells),
