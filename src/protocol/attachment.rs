@@ -252,6 +252,10 @@ pub fn replace_chips(text: &str, mut replacement: impl FnMut(&str) -> Option<Str
     result + &text[copied..]
 }
 
+pub fn name_in_chip(chip: &str) -> &str {
+    chip.trim_start_matches(CHIP_START).rsplit_once(" #").map_or(chip, |(name, _)| name)
+}
+
 /// Returns the user's own words in a request.
 pub fn without_chips(text: &str) -> String {
     replace_chips(text, |_| Some(String::new()))

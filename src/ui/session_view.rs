@@ -46,7 +46,7 @@ impl SessionView {
     }
 
     /// Returns whose draft belongs in the prompt of the session that is shown.
-    fn own_draft(&self) -> DraftOwner {
+    pub fn own_draft(&self) -> DraftOwner {
         let is_saved = self.tabs.transcript.list.transcript.newest().is_some();
         is_saved.then(|| self.state.session.clone())
     }

@@ -14,6 +14,7 @@ use super::{Workspace, WorkspacePath};
 /// The most bytes of a request that are looked at, so that a pasted log is not searched word by word.
 const MAX_REQUEST_BYTES: usize = 8 << 10;
 const MAX_TERMS: usize = 24;
+const MAX_MENTION_BYTES: usize = 512;
 const MAX_NAMED_FILES: usize = 12;
 const MAX_LIKELY_FILES: usize = 3;
 const MAX_FILE_BYTES: u64 = 256 << 10;
@@ -118,7 +119,17 @@ fn named_files(workspace: &Workspace, files: &ProjectFiles, request: &str) -> Ve
     let words = request.split(is_separator).map(|word| word.trim_end_matches(['.', '?', '!']));
     // Chinese and Japanese put no space around a path.
     let words = words.flat_map(|word| std::iter::once(word).chain(word.split(|character: char| !character.is_ascii())));
-    let candidates = quoted.chain(words.map(str::to_owned)).filter(|word| {
+    // A name may have such letters itself, or spaces with a backslash, so an `@` is also tried up to the end of its extension.
+    let unspaced = request.match_indices('@').filter_map(|(start, _)| {
+        let rest = &request[start..request.floor_char_boundary(start + MAX_MENTION_BYTES)];
+        let dot = rest.find('.')?;
+        let end = dot + 1 + rest[dot + 1..].bytes().take_while(u8::is_ascii_alphanumeric).count();
+        let mention = rest[..end].replace("\\ ", "\0");
+        let follows_word = request[..start].ends_with(|before: char| before.is_ascii_alphanumeric());
+        let is_special = !mention.is_ascii() || mention.contains('\0');
+        (is_special && !follows_word && !mention.contains(char::is_whitespace)).then(|| mention.replace('\0', " "))
+    });
+    let candidates = quoted.chain(unspaced).chain(words.map(str::to_owned)).filter(|word| {
         let is_bare_name = word.starts_with(char::is_uppercase) && word.to_lowercase().ends_with("file");
         word.contains(['.', '/', '@']) || is_bare_name
     });

@@ -55,6 +55,9 @@ impl App {
                 self.session.tabs.transcript.list.point_out(None);
             }
             Action::DeleteOrQuit if !self.draft().is_empty() => self.session.prompt.editor.delete(Motion::Right),
+            Action::Quit | Action::DeleteOrQuit if self.show_drafts_editor() => {
+                self.context.notify(Notice::warning("The draft is open in your editor. Quit that, or close its tab"));
+            }
             Action::Quit | Action::DeleteOrQuit => {
                 let jobs = self.shell_jobs();
                 match Confirm::quit(&self.session.state, self.session.is_working(), &jobs, &self.context) {
@@ -193,7 +196,10 @@ impl App {
             self.attachments.postponed_send = Some(delivery);
             return;
         }
-        let draft = self.attachments.with_pastes(self.draft());
+        if self.repeat_fresh_refusal() || self.run_command_after_chips(delivery) {
+            return;
+        }
+        let draft = self.attachments.expanded(self.draft());
         if draft.trim().is_empty() {
             return;
         }
@@ -214,7 +220,7 @@ impl App {
         self.submit(draft, delivery);
     }
 
-    fn submit(&mut self, text: String, delivery: Delivery) {
+    pub(super) fn submit(&mut self, text: String, delivery: Delivery) {
         self.context.notices.clear();
         let delivery = self.session.is_working().then_some(delivery);
         self.session.progress.get_or_insert_with(|| Progress::new(self.context.now));
@@ -275,9 +281,9 @@ impl App {
 
     /// Moves the draft into the history, and returns it as it is kept there: without API keys.
     pub(crate) fn take_draft(&mut self) -> String {
-        let mut kept = without_key(&self.attachments.with_pastes(self.draft())).to_owned();
+        let mut kept = without_key(&self.attachments.expanded(self.draft())).to_owned();
         self.keys.mask(&mut kept);
-        let set_aside = self.session.prompt.recall.remember(&kept);
+        let set_aside = self.session.prompt.recall.remember(&self.attachments.with_chips(&kept));
         self.session.prompt.editor.set_text(&set_aside.unwrap_or_default());
         self.context.outbox.file(FileRequest::Remember(kept.clone()));
         kept

@@ -1,6 +1,7 @@
-//! Puts pictures, files and long pastes in the draft, opens and removes them, and sends them with it.
+//! Puts pictures, files and long pastes in the draft, and opens and removes them.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::{App, Focus};
 use crate::config::expanded;
@@ -11,7 +12,7 @@ use crate::ui::context::Intent;
 use crate::ui::dialogs::{LayerKind, LineInput, Picker};
 use crate::ui::effect::{Attachable, ClipboardKind, Reply, Request, RequestId};
 use crate::ui::input::Input;
-use crate::ui::input::bindings::{Action, key_for};
+use crate::ui::input::bindings::Action;
 use crate::ui::panels::draft_pictures::picture_of;
 use crate::ui::panels::prompt::attachments::is_long_paste;
 use crate::ui::panels::prompt::chips::{self, Chip};
@@ -19,6 +20,8 @@ use crate::ui::panels::prompt::completion::{mention, path_in};
 use crate::ui::pictures::Viewable;
 use crate::ui::views::FilePlace;
 use crate::ui::widgets::menu::Item;
+
+const READING_TIME: Duration = Duration::from_secs(2);
 
 impl App {
     fn before_cursor(&self) -> String {
@@ -70,7 +73,11 @@ impl App {
         if argument.is_empty() {
             return self.layers.push(Box::new(LineInput::attachment()));
         }
-        let path = self.workspace.join(expanded(path_in(argument.trim()), self.users_home.as_deref()));
+        let argument = argument.trim();
+        // A shell completes a path with a backslash before each space and bracket.
+        let as_in_shell = shlex::split(argument).filter(|words| words.len() == 1 && !argument.starts_with(['@', '"']));
+        let name = as_in_shell.map_or_else(|| path_in(argument), |words| words.concat());
+        let path = self.workspace.join(expanded(name, self.users_home.as_deref()));
         self.attach(Attachable::File(path), self.before_cursor());
     }
 
@@ -82,9 +89,19 @@ impl App {
         }
     }
 
+    /// Tells why an attachment is refused, together with the reasons for others of the same drop.
     fn refuse_attachment(&mut self, reason: String) {
         self.attachments.postponed_send = None;
-        self.context.notify(Notice::error(reason));
+        let earlier = self.take_fresh_refusal().filter(|earlier| !earlier.contains(&reason));
+        let reasons = earlier.map_or(reason.clone(), |earlier| format!("{earlier}. {reason}"));
+        self.attachments.refusal = Some((self.context.now, reasons.clone()));
+        self.context.notify(Notice::error(reasons));
+    }
+
+    /// Takes the latest refusal, if the user has had no time to read it.
+    pub(super) fn take_fresh_refusal(&mut self) -> Option<String> {
+        let (time, reasons) = self.attachments.refusal.take()?;
+        (self.context.now < time + READING_TIME).then_some(reasons)
     }
 
     /// Takes a reply that brings something for the draft. Any other comes back.
@@ -158,40 +175,6 @@ impl App {
             pictures.extend(picture.filter(|picture| !pictures.contains(picture)));
         }
         pictures
-    }
-
-    /// Returns whether the draft has a picture that the model cannot see.
-    pub(super) fn needs_vision(&mut self) -> bool {
-        self.session.state.status.lacks_vision && !self.draft_pictures().is_empty()
-    }
-
-    /// Hands the agent the attachments of a draft that is about to be sent. Returns `false` if the draft has to stay.
-    pub(super) fn send_attachments(&mut self, draft: &str) -> bool {
-        let attachments: Vec<_> = self.attachments.in_text(draft).into_iter().cloned().collect();
-        if !self.context.commands.takes_attachments(draft) {
-            if !attachments.is_empty() {
-                self.context.notify(Notice::warning(
-                    "Attachments go with a request, /plan or /goal, and with no other command",
-                ));
-            }
-            return attachments.is_empty();
-        }
-        let model = self.session.state.status.model.clone();
-        if self.needs_vision() && self.attachments.warned_of.replace(model.clone()) != Some(model.clone()) {
-            let send = key_for(Action::Send);
-            self.context.notify(Notice::warning(format!(
-                "Not sent: {model} cannot see pictures. {send} again sends a note in their place"
-            )));
-            if self.session.state.status.capabilities.contains(&Capability::ChooseModel) && !self.session.is_working() {
-                self.layers.push(Box::new(Picker::models_that_see(&mut self.context)));
-            }
-            return false;
-        }
-        self.attachments.warned_of = None;
-        for attachment in attachments {
-            self.context.outbox.send(Op::Attach(attachment));
-        }
-        true
     }
 
     /// Follows a press on a thumbnail or its button, and returns `false` for any other input.

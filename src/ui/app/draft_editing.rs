@@ -7,8 +7,18 @@ use crate::ui::effect::Request;
 use crate::ui::views::{Program, TerminalView};
 
 impl App {
+    /// Goes to the editor's tab, and returns `false` if there is none.
+    pub(super) fn show_drafts_editor(&mut self) -> bool {
+        let is_open = self.session.tabs.show_terminal(|view| view.program == Program::Editor);
+        if is_open {
+            self.focus = Focus::Viewer;
+        }
+        is_open
+    }
+
     pub(super) fn edit_draft(&mut self) {
-        if !self.session.tabs.show_terminal(|view| view.program == Program::Editor) {
+        if !self.show_drafts_editor() {
+            self.edited_session = (self.session.state.session.clone(), self.session.own_draft());
             let panels = self.context.panels;
             let area = self.side_by_side.split(panels.transcript).map_or(panels.transcript, |[_, beside]| beside).inner;
             let terminal = Terminal::for_shell(Size { columns: area.width, rows: area.height.saturating_sub(1) });
@@ -22,7 +32,15 @@ impl App {
 
     /// Takes what the editor has saved. If the draft has changed meanwhile, both are kept.
     pub(super) fn draft_edited(&mut self, original: &str, edited: &str) {
-        if self.attachments.with_pastes(self.draft()) == original {
+        let (session, owner) = self.edited_session.clone();
+        if session != self.session.state.session && owner != self.session.own_draft() {
+            let outbox = &mut self.context.outbox;
+            let parked = self.session.parked.take_draft(&owner, outbox).map(|draft| draft.text);
+            let changed = parked.filter(|text| self.attachments.with_pastes(text) != original);
+            let text = changed.map_or(edited.to_owned(), |changed| format!("{edited}\n{changed}"));
+            self.session.parked.park_draft(owner, &text, outbox);
+            self.context.notify(Notice::info("The editor's text is the draft of the session that it came from"));
+        } else if self.attachments.with_pastes(self.draft()) == original {
             self.session.prompt.editor.set_text(edited);
         } else {
             self.session.prompt.restore(edited);

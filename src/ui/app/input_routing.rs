@@ -225,7 +225,7 @@ impl App {
                 }
                 Intent::SelectDraft => self.session.prompt.editor.select_all(),
                 Intent::RefuseWithDraft(id) => {
-                    let note = self.take_draft().trim().to_owned();
+                    let note = self.take_draft_as_note();
                     self.context.outbox.send(Op::Answer(id, ApprovalDecision::Refuse(note)));
                 }
                 Intent::Replace(bytes, text) => {

@@ -2,6 +2,7 @@
 
 mod actions;
 mod attachment_actions;
+mod attachment_sending;
 mod draft_editing;
 mod input_routing;
 pub(super) mod layout;
@@ -31,6 +32,7 @@ use super::input::pointer::Pointer;
 use super::panels::prompt::attachments::DraftAttachments;
 use super::panels::prompt::completion::Trigger;
 use super::panels::sidebar::Sidebar;
+use super::parked_sessions::DraftOwner;
 use super::pictures::Viewable;
 use super::session_view::SessionView;
 use super::views::Program;
@@ -62,6 +64,8 @@ pub struct App {
     pub(super) attachments: DraftAttachments,
     /// The op that loads an attachment for a tab.
     awaited_attachment: Option<OpId>,
+    /// The session whose draft was last opened in the editor, and whose that draft is once it is parked.
+    edited_session: (SessionId, DraftOwner),
     pub(super) openings: Openings,
     pub(super) side_by_side: SideBySide,
     /// The width for a command's output, as the agent was last told it.
@@ -113,6 +117,7 @@ impl App {
             trigger: None,
             attachments: DraftAttachments::default(),
             awaited_attachment: None,
+            edited_session: Default::default(),
             openings: Openings::default(),
             side_by_side: SideBySide::default(),
             output_cells: 0,
@@ -206,7 +211,10 @@ impl App {
         self.update_suggestions();
     }
 
-    fn event(&mut self, event: Event) {
+    fn event(&mut self, mut event: Event) {
+        if let EventKind::Returned(request) = &mut event.kind {
+            *request = self.attachments.with_chips(request);
+        }
         if self.session.is_left_by(&event) {
             // A question is only ever answered in its own session.
             self.layers.retain(|layer| !matches!(layer.kind(), LayerKind::Request | LayerKind::SetupPrompt));
@@ -420,7 +428,7 @@ impl App {
     /// Takes back an op that could not be delivered.
     pub fn undelivered(&mut self, op: Op) {
         if let Op::Submit { text, .. } = op {
-            self.session.prompt.restore(&text);
+            self.session.prompt.restore(&self.attachments.with_chips(&text));
             self.session.progress = None;
         }
         self.context.notify(Notice::error(AGENT_LOST));

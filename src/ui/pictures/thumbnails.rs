@@ -62,7 +62,8 @@ impl Thumbnails {
             next.width = picture_columns.max(caption_columns).min(columns);
             next.height = caption_rows + picture_rows;
             if next.right() > columns {
-                next = Rect { x: 0, y: all.height(), ..next };
+                // Where no caption parts two lines of pictures, an empty row does.
+                next = Rect { x: 0, y: all.height() + 1 - caption_rows, ..next };
             }
             all.placed.push(Placed { thumbnail, place: next, size });
             next.x = next.right() + GAP_CELLS;
@@ -131,9 +132,10 @@ impl Thumbnails {
             let corner = [0, -((row * frame.viewport.row_height) as i64)];
             return frame.picture(area, PictureRow::new(bitmap, corner, placed.size, self.backdrop));
         }
-        frame.fill(area, Role::Raised);
+        // A request's band has the colour that a fill would have.
+        frame.write(area, &"░".repeat(area.width), Style::fg(Role::Border));
         if let Some(Err(text)) = bitmap.filter(|_| row == (placed.place.height - self.caption_rows - 1) / 2) {
-            frame.label(area.centred(width(&text), 1), &text, Style::MUTED);
+            frame.label(area.centred(width(&text) + 2, 1), &format!(" {text} "), Style::MUTED);
         }
     }
 }

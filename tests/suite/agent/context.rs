@@ -144,6 +144,7 @@ fn an_unusable_summary_is_retried_and_then_asked_for_in_prose() {
 fn what_cannot_be_made_to_fit_is_explained_and_never_sent() {
     let mut driver = Driver::new(&[], &["--context-window", "4096"], [says("Fine")]);
     assert_has(&driver.ask(&"word ".repeat(8000)), "the request alone");
+    driver.unfold_paste();
     assert_eq!((driver.app.draft().len(), driver.model.chats().len()), (40_000, 0));
     driver.press("Ctrl+U");
     driver.ask("short");

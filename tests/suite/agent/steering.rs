@@ -119,6 +119,7 @@ fn a_message_past_the_limits_returns_to_the_draft() {
     let mut driver = gated([says("Never")]);
     driver.send(&"long ".repeat(14_000));
     driver.until("64 KiB at most");
+    driver.unfold_paste();
     assert_eq!(driver.app.draft().len(), 70_000);
     driver.press("Ctrl+U");
     for number in 1..=100 {

@@ -87,6 +87,7 @@ fn a_dropped_file_is_attached_unless_the_model_can_read_it_itself() {
         driver.input(Input::Dropped(driver.project.outside.join(name)));
     }
     driver.until("cut.png is damaged");
+    driver.pause(3000);
     let draft = driver.app.draft();
     assert!(draft.starts_with("@src/a.py ⟦b.txt #") && draft.contains("⟧ ⟦shot 1.png #"), "{draft}");
     driver.press("Enter");
@@ -104,8 +105,12 @@ fn a_dropped_file_is_attached_unless_the_model_can_read_it_itself() {
 fn attach_takes_a_path_as_a_shell_or_a_file_manager_gives_it() {
     let mut driver = Driver::new(&[("../my notes.txt", "outside")], SEEING, []);
     let folder = driver.project.outside.display().to_string();
-    for path in ["../my notes.txt".to_owned(), format!("'{folder}/my notes.txt'"), format!("\"{folder}/my notes.txt\"")]
-    {
+    for path in [
+        "../my notes.txt".to_owned(),
+        format!("'{folder}/my notes.txt'"),
+        format!("{folder}/my\\ notes.txt"),
+        format!("\"{folder}/my notes.txt\""),
+    ] {
         driver.enter(&format!("/attach {path}"));
         assert!(driver.app.draft().starts_with("⟦my notes.txt #"), "{path}: {}", driver.screen());
         driver.press("Ctrl+U");
@@ -167,4 +172,95 @@ fn the_editor_gets_the_pastes_as_text_and_what_was_typed_meanwhile_is_kept() {
         driver.app.service_reply(RequestId(0), reply, driver.now);
         assert_eq!(driver.app.draft(), expected);
     }
+}
+
+#[test]
+fn a_paste_that_is_hidden_in_a_chip_is_never_a_command() {
+    let mut driver = Driver::chatting([says("One"), says("Two")]);
+    for first_line in ["! touch ran", "/remember the milk"] {
+        driver.ask(&format!("{first_line}\n{}", log(20)));
+        assert_has(&driver.model.last_history().pop().unwrap(), first_line);
+    }
+    assert!(!driver.project.has("ran") && !driver.project.has("../home/memory.json"));
+}
+
+#[test]
+fn a_paste_is_a_chip_again_when_its_request_comes_back_or_is_recalled() {
+    let mut driver = Driver::chatting([fails(400, "no"), says("Read")]);
+    driver.types("Why? ");
+    driver.input(Input::Paste(log(50)));
+    let draft = driver.app.draft().to_owned();
+    driver.press("Enter");
+    driver.until_idle();
+    assert_eq!(driver.app.draft(), draft);
+    driver.press("Enter");
+    driver.until_idle();
+    driver.press("Up");
+    assert_eq!(driver.app.draft(), draft);
+}
+
+#[test]
+fn a_picture_in_the_note_of_a_refusal_reaches_the_model() {
+    let mut driver = Driver::new(&[], SEEING, [runs("touch a"), says("I see")]);
+    driver.send("go");
+    driver.until_armed("Run this command?");
+    paste_picture(&mut driver, RED);
+    driver.types("like this");
+    driver.answer("Alt+M");
+    driver.until_idle();
+    assert_eq!(colours_in(&driver.model.chats()[1]), [RED]);
+    assert_has(&driver.model.last_history().pop().unwrap(), "[Picture] like this");
+}
+
+#[test]
+fn every_refused_file_is_named_and_a_quick_enter_does_not_send_without_it() {
+    let mut driver = Driver::new(&[("../empty", ""), ("../folder/a", "")], SEEING, []);
+    driver.resize(160, 30);
+    driver.types("See this");
+    for name in ["empty", "folder"] {
+        driver.input(Input::Dropped(driver.project.outside.join(name)));
+    }
+    driver.press("Enter");
+    assert_has(&driver.screen(), "Not sent. empty is empty. folder is a folder");
+    assert_eq!(driver.app.draft(), "See this");
+}
+
+#[test]
+fn a_chip_without_its_content_holds_the_request_back_once() {
+    let mut driver = Driver::chatting([says("Which?")]);
+    driver.send("See ⟦a.png #123abc⟧");
+    driver.until("is no longer at hand");
+    driver.press("Enter");
+    driver.until("Which?");
+}
+
+#[test]
+fn a_command_after_a_picture_runs_and_the_picture_stays_or_goes_with_it() {
+    let mut driver = Driver::new(&[], SEEING, [says("A plan")]);
+    paste_picture(&mut driver, RED);
+    let chip = driver.app.draft().to_owned();
+    driver.send("/remember Use tabs");
+    driver.until("Remembered: Use tabs");
+    assert_eq!(driver.app.draft(), chip);
+    driver.send("/plan Build it");
+    driver.until("A plan");
+    assert_eq!(colours_in(&driver.model.chats()[0]), [RED]);
+}
+
+#[test]
+fn the_editors_text_goes_to_its_own_session_and_quitting_waits_for_it() {
+    let mut driver = Driver::chatting([says("One")]);
+    driver.ask("first");
+    driver.types("short");
+    driver.press("Ctrl+Shift+G Ctrl+Shift+Q");
+    driver.until("The draft is open in your editor");
+    assert!(!driver.has_quit);
+    driver.click("3 Coding");
+    driver.press("Ctrl+N");
+    driver.until_screen("a new session", |screen| !screen.contains("One"));
+    let reply = Reply::DraftEdited { original: "short".to_owned(), edited: "longer".to_owned() };
+    driver.app.service_reply(RequestId(0), reply, driver.now);
+    assert_eq!(driver.app.draft(), "");
+    driver.click("  first");
+    driver.until("› longer");
 }

@@ -87,6 +87,15 @@ fn a_model_that_cannot_see_gets_a_note_and_one_that_can_gets_the_picture_later()
 }
 
 #[test]
+fn a_mention_is_found_among_chinese_words_and_with_a_shells_backslash() {
+    let project = project();
+    project.write("图.png", plain_png([8, 8], BLUE));
+    let model = Model::new([says("Seen")]);
+    project.run(&model, &["--model", SEEING_MODEL, "-p", r"看@图.png是什么, or @img/green\ 1.PNG?"]).succeeded();
+    assert_eq!(colours_in(&model.chats()[0]), [BLUE, GREEN]);
+}
+
+#[test]
 fn a_picture_costs_by_its_pixels_and_not_by_its_bytes() {
     let project = project();
     let mut noise = image::RgbImage::new(560, 560);

@@ -395,6 +395,14 @@ impl Driver {
         pane.rows[row - pane.clip.y].cells[column - pane.clip.x].fg
     }
 
+    /// Has the chip of a long paste put into the draft as text.
+    #[track_caller]
+    pub fn unfold_paste(&mut self) {
+        let chip = self.point_at("⟦Pasted");
+        self.input(Input::RightPress(chip));
+        self.click("Put it in as text");
+    }
+
     /// Returns how many rows show a picture that starts with this colour.
     pub fn rows_of(&mut self, colour: Colour) -> usize {
         let has_picture = |row: &&Row| row.pictures.iter().any(|picture| picture.bitmap.row(0)[0][..3] == colour);

@@ -68,9 +68,7 @@ fn the_viewport_follows_the_cursor_through_a_megabyte() {
     let mut driver = Driver::chatting([]);
     let text = format!("first\n{}last", "some words on a line\n".repeat(50_000));
     driver.input(Input::Paste(text.clone()));
-    let chip = driver.point_at("Pasted 50002 lines");
-    driver.input(Input::RightPress(chip));
-    driver.click("Put it in as text");
+    driver.unfold_paste();
     assert_has(&driver.screen(), "last");
     driver.press("Ctrl+Home");
     driver.types("very ");

@@ -112,7 +112,8 @@ impl JournalState {
     /// Names the session after a request's prose, since quoted output looks much the same from one request to the next.
     pub(super) fn title_after(&mut self, request: &str) {
         let words = without_chips(request);
-        let request = if words.trim().is_empty() { request } else { &words };
+        let names = replace_chips(request, |chip| Some(name_in_chip(chip).to_owned()));
+        let request = if words.trim().is_empty() { &names } else { &words };
         let mut is_in_code = false;
         let is_prose = |line: &&str| {
             let is_fence = line.starts_with("```");

@@ -1,6 +1,7 @@
 //! What the chips in drafts stand for, and what is on its way to becoming one.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use crate::protocol::{Attachment, AttachmentKind, Delivery, chips, replace_chips};
 use crate::ui::effect::{DraftFile, FileRequest, RequestId};
@@ -26,8 +27,10 @@ pub struct DraftAttachments {
     pub awaited: HashMap<RequestId, String>,
     /// The user has sent the draft while something was awaited.
     pub postponed_send: Option<Delivery>,
-    /// The model that the user has been told cannot see the draft's pictures.
-    pub warned_of: Option<String>,
+    /// The warning with which the draft was last held back. The same warning does not hold it back twice.
+    pub warning: Option<String>,
+    /// Why attachments have lately been refused, and when the last was.
+    pub refusal: Option<(Instant, String)>,
 }
 
 impl DraftAttachments {
@@ -72,6 +75,22 @@ impl DraftAttachments {
     pub fn with_pastes(&self, text: &str) -> String {
         let pasted = |chip: &str| self.get(chip).filter(|attachment| attachment.kind == AttachmentKind::Paste);
         replace_chips(text, |chip| Some(pasted(chip)?.text().into_owned()))
+    }
+
+    /// Returns a draft as it is sent. A paste at its start cannot make it a command, since nobody has seen that.
+    pub fn expanded(&self, draft: &str) -> String {
+        let text = self.with_pastes(draft);
+        let hides_command = text.starts_with(['!', '/']) && !draft.starts_with(['!', '/']);
+        if hides_command { format!(" {text}") } else { text }
+    }
+
+    /// Returns a text that has been sent with chips in the place of its pastes again.
+    pub fn with_chips(&self, text: &str) -> String {
+        let pastes = self.known.iter().filter(|(_, attachment)| attachment.kind == AttachmentKind::Paste);
+        let mut pastes: Vec<_> = pastes.filter(|(_, paste)| paste.content.len() <= text.len()).collect();
+        // One paste may hold another.
+        pastes.sort_by_key(|(_, paste)| std::cmp::Reverse(paste.content.len()));
+        pastes.into_iter().fold(text.to_owned(), |text, (chip, paste)| text.replace(&*paste.text(), chip))
     }
 
     /// Returns the request that has to go with the saving of a draft, if its attachments have changed.

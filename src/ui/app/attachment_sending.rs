@@ -1,0 +1,118 @@
+//! Sends a draft's attachments with it, and holds it back once if the model would not get one of them.
+
+use super::App;
+use crate::protocol::*;
+use crate::ui::dialogs::Picker;
+use crate::ui::input::bindings::{Action, key_for};
+
+const NOTE_FOLLOWS: &str = "My next message says why.";
+
+impl App {
+    /// Returns whether the draft has a picture that the model cannot see.
+    pub(super) fn needs_vision(&mut self) -> bool {
+        self.session.state.status.lacks_vision && !self.draft_pictures().is_empty()
+    }
+
+    /// Shows a refusal again if Enter has come too soon after it for the user to know. Returns whether it has.
+    pub(super) fn repeat_fresh_refusal(&mut self) -> bool {
+        let reasons = self.take_fresh_refusal().filter(|_| self.context.commands.takes_attachments(self.draft()));
+        reasons.map(|reasons| self.context.notify(Notice::error(format!("Not sent. {reasons}")))).is_some()
+    }
+
+    /// Runs a command that has been typed after the chips of pictures or files. They go with it if it takes them, and
+    /// otherwise stay in the draft. Returns `false` if the draft is not of that form.
+    pub(super) fn run_command_after_chips(&mut self, delivery: Delivery) -> bool {
+        let draft = self.draft().to_owned();
+        let mut end = 0;
+        for chip in chips(&draft) {
+            let is_file =
+                self.attachments.get(&draft[chip.clone()]).is_some_and(|own| own.kind != AttachmentKind::Paste);
+            if !is_file || !draft[end..chip.start].trim().is_empty() {
+                break;
+            }
+            end = chip.end;
+        }
+        let (leading, command) = (&draft[..end], draft[end..].strip_prefix(' ').unwrap_or(&draft[end..]));
+        if leading.is_empty() || !matches!(self.context.commands.parse(command), Ok(Parsed::Command(..))) {
+            return false;
+        }
+        let takes_them = self.context.commands.takes_attachments(command);
+        self.session.prompt.editor.set_text(&if takes_them {
+            format!("{command} {leading}")
+        } else {
+            command.to_owned()
+        });
+        self.send(delivery);
+        if !takes_them {
+            self.session.prompt.editor.set_text(&format!("{leading} {}", self.draft()));
+        }
+        true
+    }
+
+    /// Hands the agent the attachments of a draft that is about to be sent. Returns `false` if the draft has to stay.
+    pub(super) fn send_attachments(&mut self, draft: &str) -> bool {
+        if !self.context.commands.takes_attachments(draft) {
+            let has_any = !self.attachments.in_text(draft).is_empty();
+            if has_any {
+                let text = "Attachments go with a request, /plan or /goal, and with no other command";
+                self.context.notify(Notice::warning(text));
+            }
+            return !has_any;
+        }
+        let send = key_for(Action::Send);
+        let status = &self.session.state.status;
+        let can_choose = status.capabilities.contains(&Capability::ChooseModel) && !self.session.is_working();
+        let blind = format!("Not sent: {} cannot see pictures. {send} again sends a note in their place", status.model);
+        if let Some(chip) = self.lost_chip(draft) {
+            if self.warn_once(format!("Not sent: {chip} is no longer at hand. {send} again sends the rest")) {
+                return false;
+            }
+        } else if self.needs_vision() && self.warn_once(blind) {
+            if can_choose {
+                self.layers.push(Box::new(Picker::models_that_see(&mut self.context)));
+            }
+            return false;
+        }
+        self.attachments.warning = None;
+        self.hand_over(draft);
+        true
+    }
+
+    /// Takes the draft as the note of a refusal. A note is only text, so a draft with attachments follows as a message.
+    pub(super) fn take_draft_as_note(&mut self) -> String {
+        let draft = self.take_draft();
+        if self.attachments.in_text(&draft).is_empty() {
+            return draft.trim().to_owned();
+        }
+        self.hand_over(&draft);
+        // The space keeps it from being taken for a command.
+        self.submit(format!(" {draft}"), Delivery::Steer);
+        NOTE_FOLLOWS.to_owned()
+    }
+
+    fn hand_over(&mut self, draft: &str) {
+        for attachment in self.attachments.in_text(draft) {
+            self.context.outbox.send(Op::Attach(attachment.clone()));
+        }
+    }
+
+    /// Returns a chip whose content neither the window nor the part of the transcript that it holds has.
+    fn lost_chip<'a>(&self, draft: &'a str) -> Option<&'a str> {
+        let slots = self.session.tabs.transcript.list.transcript.slots();
+        let is_stored =
+            |chip: &str| slots.iter().flat_map(|slot| &slot.entry.attachments).any(|own| own.chip() == chip);
+        // A chip's likeness within a paste is only text.
+        let is_lost =
+            |chip: &&str| self.draft().contains(chip) && self.attachments.get(chip).is_none() && !is_stored(chip);
+        chips(draft).take(MAX_PICTURES).map(|bytes| &draft[bytes]).find(is_lost)
+    }
+
+    /// Shows a warning and returns `true`, unless it was the last one too.
+    fn warn_once(&mut self, warning: String) -> bool {
+        let is_new = self.attachments.warning.replace(warning.clone()).as_ref() != Some(&warning);
+        if is_new {
+            self.context.notify(Notice::warning(warning));
+        }
+        is_new
+    }
+}
