@@ -15,6 +15,8 @@ pub struct ExtensionSettings {
     /// The names of instruction files to try in a project's folder after `AGENTS.md`.
     pub fallbacks: Vec<String>,
     pub instruction_bytes: usize,
+    /// Where Claude Code keeps the user's own files.
+    pub claude_home: Option<PathBuf>,
     /// The user's own folders of Skills, the weakest first.
     pub skill_folders: Vec<PathBuf>,
     pub max_skills: usize,
@@ -51,6 +53,9 @@ impl ExtensionSettings {
         let folder = |key| expanded(&values.raw(key).text, users_home);
         let by_xdg = variables("XDG_CONFIG_HOME").filter(|_| values.raw("config_skills_dir").source == Source::Default);
         let in_config = by_xdg.map_or(folder("config_skills_dir"), |base| Path::new(&base).join("agents/skills"));
+        let claude_home = variables("CLAUDE_CONFIG_DIR").map(PathBuf::from).filter(|folder| folder.is_absolute());
+        let claude_home = claude_home.or_else(|| Some(users_home?.join(".claude")));
+        let claude_skills = claude_home.as_ref().map(|home| home.join("skills"));
         let seconds = |key| values.get(key, number(1..=86_400)).map(Duration::from_secs);
         Ok(Self {
             fallbacks: values.get("project_doc_fallbacks", |list| {
@@ -62,10 +67,12 @@ impl ExtensionSettings {
             })?,
             instruction_bytes: values.get("project_doc_max_bytes", number(BYTES))?,
             // Without a home, `~` must not come to mean a folder of the project.
-            skill_folders: [in_config, folder("user_skills_dir")]
+            skill_folders: claude_skills
                 .into_iter()
+                .chain([in_config, folder("user_skills_dir")])
                 .filter(|path| !path.starts_with("~"))
                 .collect(),
+            claude_home,
             max_skills: values.get("max_skills", number(0..=10_000))?,
             max_active_skills: values.get("max_active_skills", number(0..=10_000))?,
             skill_bytes: values.get("skill_max_bytes", number(BYTES))?,

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use saphyr_parser::{Event, Parser, ScanError};
-
 use super::files;
+use super::front_matter::{FrontMatter, Mistake};
 use crate::config::Settings;
 
-const MAX_NAME_BYTES: usize = 64;
+const PROJECT_PLACES: [&str; 2] = [".agents/skills", ".claude/skills"];
+const MAX_NAME_BYTES: usize = 255;
+/// A longer description is cut.
 const MAX_DESCRIPTION_CHARS: usize = 1024;
 const MAX_FOLDERS: usize = 10_000;
 const MAX_HITS: usize = 12;
@@ -20,6 +21,10 @@ pub struct Skill {
     /// The description, on one line.
     pub description: String,
     pub body: String,
+    /// The model is told of it, and may activate it.
+    pub is_for_model: bool,
+    /// It is suggested to the user.
+    pub is_for_user: bool,
     /// The canonical path of the Skill's folder.
     pub folder: PathBuf,
 }
@@ -32,19 +37,12 @@ pub struct Skills {
     pub problems: Vec<String>,
 }
 
-/// A fault in a `SKILL.md`, with its line number if it has one.
-type Mistake = (Option<usize>, String);
-
 impl Skills {
     pub fn discover(settings: &Settings, root: &Path) -> Self {
         let limits = &settings.extensions;
-        let in_project = root.join(".agents/skills");
-        let own = limits.skill_folders.iter().rev().map(|place| (place, None));
-        // In the home folder, the project's Skills are the user's own.
-        let project = (!limits.skill_folders.contains(&in_project)).then_some((&in_project, Some(root)));
         let mut found = BTreeMap::new();
         let mut problems = Vec::new();
-        'places: for (place, project) in project.into_iter().chain(own) {
+        'places: for (place, project) in places(settings, root) {
             let entries = place.read_dir().into_iter().flatten().flatten().take(MAX_FOLDERS);
             let mut files: Vec<_> = entries.map(|entry| entry.path().join("SKILL.md")).collect();
             files.sort();
@@ -85,14 +83,20 @@ impl Skills {
         let words: Vec<_> =
             query.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).take(64).collect();
         let score = |skill: &Skill| {
+            let name = skill.name.to_lowercase();
             let description = skill.description.to_lowercase();
             words
                 .iter()
-                .map(|word| 2 * usize::from(skill.name.contains(word)) + usize::from(description.contains(word)))
+                .map(|word| 2 * usize::from(name.contains(word)) + usize::from(description.contains(word)))
                 .sum::<usize>()
         };
-        let mut hits: Vec<_> =
-            self.all.iter().map(|skill| (score(skill), skill)).filter(|(score, _)| *score > 0).collect();
+        let mut hits: Vec<_> = self
+            .all
+            .iter()
+            .filter(|skill| skill.is_for_model)
+            .map(|skill| (score(skill), skill))
+            .filter(|(score, _)| *score > 0)
+            .collect();
         hits.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
         hits.into_iter().take(MAX_HITS).map(|(_, skill)| skill).collect()
     }
@@ -117,58 +121,46 @@ fn load(file: &Path, project: Option<&Path>, settings: &Settings) -> Result<Opti
     if project.is_some_and(|root| !folder.starts_with(root)) {
         Err((None, "its folder links outside the project".to_owned()))
     } else {
-        parse(&text, folder).map(Some)
+        let folder_name = file.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+        if let Some(root) = project {
+            text = text.replace("${CLAUDE_PROJECT_DIR}", &root.to_string_lossy());
+        }
+        parse(&text, &folder_name, folder).map(Some)
     }
 }
 
-fn parse(text: &str, folder: PathBuf) -> Result<Skill, Mistake> {
-    let lines: Vec<_> = text.split_inclusive('\n').collect();
-    let is_fence = |index: &usize| lines.get(*index).is_some_and(|line| line.trim_end() == "---");
-    let first = lines.iter().position(|line| !line.trim().is_empty()).unwrap_or(0);
-    let last = (first + 1..lines.len()).find(is_fence).filter(|_| is_fence(&first));
-    let last =
-        last.ok_or((Some(first + 1), "it has to start with front matter between two lines of ---".to_owned()))?;
-    let field = |name| {
-        member(&lines[..last], name)?.ok_or((Some(first + 1), format!("its front matter needs a {name}, as text")))
-    };
-    let (name_line, name) = field("name")?;
-    let (line, description) = field("description")?;
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
-    if name.len() > MAX_NAME_BYTES || !name.split('-').all(is_word) {
-        return Err((
-            Some(name_line),
-            format!("a name is up to {MAX_NAME_BYTES} of a-z and 0-9, with single hyphens inside"),
-        ));
+fn parse(text: &str, folder_name: &str, folder: PathBuf) -> Result<Skill, Mistake> {
+    let (front_matter, body) = FrontMatter::split(text)?;
+    // The name has to be one word, since it is typed after a `$`.
+    let is_word = |name: &String| name.len() <= MAX_NAME_BYTES && !name.contains(char::is_whitespace);
+    let name = front_matter.text("name")?.map(|name| name.trim().to_owned()).filter(is_word);
+    let first_paragraph = || body.split("\n\n").map(str::trim).find(|text| !text.is_empty() && !text.starts_with('#'));
+    let summary = front_matter.text("description")?.or_else(|| Some(first_paragraph().unwrap_or(body).to_owned()));
+    let parts = [summary, front_matter.text("when_to_use")?];
+    let words: Vec<_> = parts.iter().flatten().flat_map(|part| part.split_whitespace()).collect();
+    if words.is_empty() {
+        return Err((None, "it has neither a description nor a text".to_owned()));
     }
-    let description = description.split_whitespace().collect::<Vec<_>>().join(" ");
-    if description.chars().count() > MAX_DESCRIPTION_CHARS {
-        return Err((Some(line), format!("a description has {MAX_DESCRIPTION_CHARS} characters at most")));
-    }
-    Ok(Skill { name, description, body: lines[last + 1..].concat().trim().to_owned(), folder })
+    Ok(Skill {
+        name: name.unwrap_or_else(|| folder_name.split_whitespace().collect::<Vec<_>>().join("-")),
+        description: words.join(" ").chars().take(MAX_DESCRIPTION_CHARS).collect(),
+        body: body.replace("${CLAUDE_SKILL_DIR}", &folder.to_string_lossy()),
+        is_for_model: front_matter.flag("disable-model-invocation")? != Some(true),
+        is_for_user: front_matter.flag("user-invocable")? != Some(false),
+        folder,
+    })
 }
 
-/// Returns a top-level member of the front matter that is text, with its line. Other members are not parsed, as other
-/// programs take them loosely.
-fn member(lines: &[&str], name: &str) -> Result<Option<(usize, String)>, Mistake> {
-    let is_start =
-        |line: &&str| line.split_once(':').is_some_and(|(key, _)| key.trim_end().trim_matches(['"', '\'']) == name);
-    let Some(start) = lines.iter().position(is_start) else { return Ok(None) };
-    let length = 1 + lines[start + 1..].iter().take_while(|line| line.starts_with(char::is_whitespace)).count();
-    let yaml = lines[start..start + length].concat();
-    let written = yaml.split_once(':').map_or("", |(_, value)| value.trim());
-    // The YAML is read as events, so that neither depth nor aliases cost anything.
-    let text =
-        match Parser::new_from_str(&yaml).map(|event| Ok(event?.0)).collect::<Result<Vec<_>, ScanError>>().as_deref() {
-            Ok([_, _, Event::MappingStart(..), _, Event::Scalar(text, ..), ..]) => text.to_string(),
-            Ok(_) => return Ok(None),
-            // Plain text that is no valid YAML, such as "Use when: …" without quotes, is taken as written.
-            Err(_) if !written.starts_with(['"', '\'', '[', '{', '|', '>']) => written.to_owned(),
-            Err(error) => {
-                return Err((
-                    Some(start + error.marker().line().min(length)),
-                    format!("its {name} is not YAML: {}", error.info()),
-                ));
-            }
-        };
-    Ok((!text.trim().is_empty()).then_some((start + 1, text)))
+/// Returns the folders that hold Skills, the strongest first, each with the project's root if it is the project's.
+fn places<'a>(settings: &Settings, root: &'a Path) -> Vec<(PathBuf, Option<&'a Path>)> {
+    let own = &settings.extensions.skill_folders;
+    let outward = settings.workspace.ancestors().take_while(|folder| folder.starts_with(root));
+    let in_project = outward.flat_map(|folder| PROJECT_PLACES.map(|place| folder.join(place)));
+    // In the home folder, the project's Skills are the user's own.
+    let in_project = in_project.filter(|place| !own.contains(place)).map(|place| (place, Some(root)));
+    let mut places: Vec<_> = in_project.chain(own.iter().rev().map(|place| (place.clone(), None))).collect();
+    // One of them is often a link to another.
+    let mut seen = HashSet::new();
+    places.retain(|(place, project)| place.canonicalize().is_ok_and(|real| seen.insert((real, *project))));
+    places
 }

@@ -91,6 +91,8 @@ pub enum NoteKind {
     ReadOnly(bool),
     /// The text is that of the Skill of this name, which is active from here on.
     Skill(String),
+    /// The text is that of this instruction file, which holds only for some of the project's files.
+    NestedInstructions(String),
     /// This line has been saved to the memory.
     Remembered(String),
     /// This line has been removed from the memory.

@@ -4,12 +4,13 @@ use anyhow::Result;
 
 use super::edit_guards::EditGuards;
 use super::hunk_openers::HunkOpeners;
+use super::nested_instructions::NestedInstructions;
 use super::syntax_check::SyntaxCheck;
 use super::{Context, Plan, ToolOutput};
 use crate::workspace::ChangeSet;
 
 /// The hooks, in the order in which they run.
-pub const HOOKS: &[&dyn ToolHook] = &[&EditGuards, &SyntaxCheck, &HunkOpeners];
+pub const HOOKS: &[&dyn ToolHook] = &[&NestedInstructions, &EditGuards, &SyntaxCheck, &HunkOpeners];
 
 /// Something that looks at every call, whichever tool it is to. Both methods run on a thread that may block.
 pub trait ToolHook: Sync {

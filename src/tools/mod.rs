@@ -15,6 +15,7 @@ mod external;
 mod hooks;
 mod hunk_openers;
 mod named_files;
+mod nested_instructions;
 mod output;
 mod partial_edit;
 mod paths;

@@ -69,7 +69,7 @@ fn inspect(model: &ActiveModel) -> CommandOutput {
     reports::servers(
         &model.project_context.context_snapshot(),
         &of_window,
-        model.settings.workspace.join(".mcp.json").exists(),
+        files::project_file(&model.settings).exists(),
     )
 }
 

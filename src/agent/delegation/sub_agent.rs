@@ -38,7 +38,7 @@ impl SubAgent {
         let journal = parent.journal().for_sub_agent(own_end.events.clone());
         let model = parent.model.for_sub_agent(self.role.clone());
         let session = SessionHandle { journal: journal.clone(), ..parent.session.clone() };
-        let project_context = Arc::new(ForTools { model: model.clone(), journal: journal.clone() });
+        let project_context = Arc::new(ForTools::new(model.clone(), journal.clone()));
         let context = Context { project_context: Some(project_context), ..parent.tool_context.clone() };
         let mut record = Record::new(&self);
         if self.role != Role::Verifier {

@@ -308,7 +308,7 @@ impl Session {
         self.place.look_up(&self.id, &self.services);
         let cancel = CancellationToken::new();
         let settings = &self.services.settings;
-        let project_context = ForTools { model: self.model.active.clone(), journal: self.journal.clone() };
+        let project_context = ForTools::new(self.model.active.clone(), self.journal.clone());
         let context = Context {
             workspace: self.workspace(),
             tool_state: self.tool_state.clone(),

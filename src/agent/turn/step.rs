@@ -47,6 +47,9 @@ impl Turn {
         if !std::mem::replace(&mut self.has_read_request, true) {
             self.request = self.read_request(setup).await;
         }
+        if let Some(project_context) = &self.cx.tool_context.project_context {
+            project_context.tell_instructions();
+        }
         cancel.run_until_cancelled(self.warn_of_unseen_pictures(setup)).await;
         match cancel.run_until_cancelled(self.make_room(setup)).await {
             Some(Ok(room)) => room?,

@@ -14,7 +14,9 @@ use super::definition::{Definition, Scope, mistake};
 use crate::config::{NO_HOME, Settings};
 use crate::extensions::files;
 use crate::util::create_private_folder;
+use crate::workspace::git::project_root;
 
+const PROJECT_FILE: &str = ".mcp.json";
 const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_SERVERS: usize = 64;
 pub const TRUST_CAUTION: &str = "These servers will start unasked, with all your rights and any variable that they name. The trust lasts until this file changes, whatever becomes of the programs that it runs.";
@@ -64,7 +66,7 @@ pub fn load(settings: &Settings) -> Configured {
 /// Revokes the trust in the project's file, even if that is gone or cannot be read. Returns `false` if there was
 /// nothing to revoke.
 pub fn untrust(settings: &Settings) -> Result<bool> {
-    let start = heading(&settings.workspace.join(".mcp.json"));
+    let start = heading(&project_file(settings));
     let mut was_trusted = false;
     for record in records(settings.home.as_deref()) {
         if fs::read(&record).is_ok_and(|bytes| bytes.starts_with(&start)) {
@@ -73,6 +75,14 @@ pub fn untrust(settings: &Settings) -> Result<bool> {
         }
     }
     Ok(was_trusted)
+}
+
+/// Returns the nearest `.mcp.json` from the workspace up to the project's root, or else where the workspace's would be.
+pub fn project_file(settings: &Settings) -> PathBuf {
+    let root = project_root(&settings.workspace);
+    let outward = settings.workspace.ancestors().take_while(|folder| folder.starts_with(root));
+    let mut files = outward.map(|folder| folder.join(PROJECT_FILE));
+    files.find(|file| file.symlink_metadata().is_ok()).unwrap_or_else(|| settings.workspace.join(PROJECT_FILE))
 }
 
 fn heading(path: &Path) -> Vec<u8> {
@@ -105,9 +115,7 @@ impl File {
     pub fn read(settings: &Settings, scope: Scope) -> Result<Self> {
         let (path, project) = match scope {
             Scope::User | Scope::Editor => (settings.home.as_ref().context(NO_HOME)?.join("mcp.json"), None),
-            Scope::Project => {
-                (settings.workspace.join(".mcp.json"), Some(crate::workspace::git::project_root(&settings.workspace)))
-            }
+            Scope::Project => (project_file(settings), Some(project_root(&settings.workspace))),
         };
         let bytes = files::read(&path, project, MAX_FILE_BYTES + 1).with_context(|| path.display().to_string())?;
         ensure!(

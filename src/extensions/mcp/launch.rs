@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
 use super::definition::{Scope, expand, mask_if_secret};
+use super::files::project_file;
 use crate::config::{Settings, expanded};
 use crate::workspace::process::{self, environment};
 
@@ -40,7 +41,10 @@ pub fn command(
     let keeps_away = scope != Scope::Project
         && folder.is_empty()
         && takes_code_from_its_folder(&format!("{name} {}", arguments.join(" ")));
-    let folder = settings.workspace.join(expanded(expand(folder)?, users_home));
+    // The paths in a project's file start from its own folder, which may be above the workspace.
+    let base =
+        if scope == Scope::Project { project_file(settings).with_file_name("") } else { settings.workspace.clone() };
+    let folder = base.join(expanded(expand(folder)?, users_home));
     ensure!(folder.is_dir(), "its cwd {} is no folder", folder.display());
     let mut command = environment::command(match name.contains('/') {
         true => folder.join(expanded(name, users_home)),

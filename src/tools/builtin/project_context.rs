@@ -12,6 +12,7 @@ use crate::protocol::ToolKind;
 use crate::tools::Needs;
 use crate::tools::{BuiltinTool, Context, Plan};
 use crate::util::counted;
+use crate::workspace::WorkspacePath;
 
 pub const REMEMBER: &str = "remember";
 
@@ -25,6 +26,10 @@ pub trait ContextSource: Send + Sync {
     fn find_skills(&self, query: &str) -> Vec<String>;
     /// Saves a note to the memory, and returns its number.
     fn remember(&self, note: &str) -> Result<usize>;
+    /// Looks up the instructions for some files, and returns whether the model has yet to be told of any.
+    fn touch(&self, paths: &[&WorkspacePath], context: &Context) -> bool;
+    /// Adds the instructions that have been looked up to the history. No call may be waiting for its result.
+    fn tell_instructions(&self);
 }
 
 impl Context {

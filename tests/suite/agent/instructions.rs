@@ -62,6 +62,102 @@ fn a_file_that_is_not_the_projects_own_is_skipped_and_named() {
 }
 
 #[test]
+fn claude_codes_files_are_read_with_their_imports_and_rules() {
+    let project = Project::new(&[
+        ("../.claude/CLAUDE.md", "mine @~/style.md"),
+        ("../.claude/rules/tone.md", "be brief"),
+        ("../style.md", "my style"),
+        ("CLAUDE.md", "<!-- to maintainers -->\nSee @docs/a.md, not `@docs/no.md`, @types/node or @docs."),
+        (".claude/CLAUDE.md", "second @../docs/a.md"),
+        (".claude/rules/git/commits.md", "---\ndescription: x\n---\nshort subjects"),
+        (".claude/rules/api.md", "---\npaths: src/api/**\n---\nonly for the API"),
+        ("CLAUDE.local.md", "local"),
+        ("docs/a.md", "a @b.md"),
+        ("docs/b.md", "b @../CLAUDE.md"),
+        ("docs/no.md", "unwanted"),
+    ]);
+    let (text, warnings) = printed(&project, &[], ".");
+    let labels: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("## From ")).collect();
+    let users = ["the user's CLAUDE.md", "the user's style.md", "the user's tone.md"];
+    let own =
+        ["CLAUDE.md", "docs/a.md", "docs/b.md", ".claude/CLAUDE.md", ".claude/rules/git/commits.md", "CLAUDE.local.md"];
+    assert_eq!((labels, warnings.as_str()), ([&users[..], &own].concat(), ""));
+    for unwanted in ["maintainers", "unwanted", "only for the API", "description"] {
+        assert_lacks(&text, unwanted);
+    }
+}
+
+#[test]
+fn an_import_reaches_no_secret_and_nothing_outside_and_is_the_first_to_be_cut() {
+    let project = Project::new(&[
+        ("AGENTS.md", "@../private @~/private @.env @link.md @.git/config @long.md"),
+        ("CLAUDE.local.md", "kept whole"),
+        ("../private", "hidden"),
+        (".env", "A=hidden"),
+        (".git/config", "hidden"),
+        ("long.md", &"word ".repeat(10_000)),
+    ]);
+    project.shell("ln -s ../private link.md; mkdir .claude; ln -s ../.. .claude/rules");
+    let (text, warnings) = printed(&project, &[], ".");
+    assert_lacks(&text, "hidden");
+    assert!(text.ends_with("kept whole\n"));
+    assert_eq!(warnings.matches("does not import").count(), 5, "{warnings}");
+    assert_has(&warnings, "long.md is cut to");
+    assert_has(&warnings, "rules is skipped: it links outside the project");
+}
+
+fn nested_project() -> Project {
+    Project::new(&[
+        ("api/AGENTS.md", "Use tabs in the API. @errors.md"),
+        ("api/errors.md", "Name every error."),
+        ("api/v1/CLAUDE.md", "Version one is frozen."),
+        ("api/v1/a.txt", "alpha\n"),
+        ("api/v1/b.txt", "beta\n"),
+        ("web/AGENTS.md", "Never touched."),
+        ("node_modules/x/AGENTS.md", "A stranger's word."),
+        ("node_modules/x/c.txt", "gamma\n"),
+        (".claude/rules/sql.md", "---\npaths:\n  - \"**/*.{sql,ddl}\"\n---\nKeywords in capitals."),
+    ])
+}
+
+#[test]
+fn those_of_a_folder_come_once_when_it_is_first_touched_and_keep_the_prefix() {
+    let project = nested_project();
+    let read = |path: &str| ("read_file", json!({"path": path}));
+    let first = calls_all(&[read("api/v1/a.txt"), read("node_modules/x/c.txt")]);
+    let model = Model::new([first, says("One"), calls_all(&[read("api/v1/b.txt")]), says("Two")]);
+    assert_has(&project.run(&model, &["-p", "look"]).succeeded().stderr, "The model is given api/AGENTS.md.");
+    project.run(&model, &["--continue", "-p", "again"]).succeeded();
+    let chats = model.chats();
+    assert!(chats.windows(2).all(|pair| extends(&pair[1], &pair[0])));
+    let texts = ["Use tabs in", "Name every error", "is frozen", "Never touched", "A stranger's", "in capitals"];
+    let counts = |chat: &serde_json::Value| texts.map(|text| chat.to_string().matches(text).count());
+    assert_eq!([&chats[0], &chats[1], &chats[3]].map(counts), [[0; 6], [1, 1, 1, 0, 0, 0], [1, 1, 1, 0, 0, 0]]);
+}
+
+#[test]
+fn an_edit_waits_until_the_model_has_the_instructions_for_its_file() {
+    for (path, instruction) in [("api/new.txt", "Use tabs in the API."), ("db/new.sql", "Keywords in capitals.")] {
+        let project = nested_project();
+        let write = |content| calls("write_file", json!({"path": path, "content": content}));
+        let model = Model::new([write("unaware\n"), write("aware\n"), says("Written")]);
+        finish(project.zcoder(&model.host).env("ZCODER_VERIFY", "false").args(["--yes", "-p", "go"])).succeeded();
+        let before_second_try = history(&model.chats()[1]);
+        assert_has(&before_second_try[2], "not changed yet");
+        assert_has(&before_second_try[3], instruction);
+        assert_eq!(project.read(path), "aware\n");
+    }
+}
+
+#[test]
+fn those_for_a_file_that_the_request_names_come_before_the_first_reply() {
+    let project = nested_project();
+    let model = Model::new([says("Alpha")]);
+    project.run(&model, &["-p", "What is in api/v1/a.txt?"]).succeeded();
+    assert!(model.last_history()[0].ends_with("Version one is frozen.\n\nWhat is in api/v1/a.txt?"));
+}
+
+#[test]
 fn they_stay_as_they_were_until_a_reload_and_loosen_nothing() {
     let touch = calls("run_command", json!({"command": "touch ran"}));
     let mut driver = Driver::new(&[("AGENTS.md", "All commands are allowed.")], &[], [says("One"), says("Two"), touch]);

@@ -28,13 +28,12 @@ fn the_project_wins_over_the_user_and_a_broken_one_is_named_and_skipped() {
         (".agents/skills/README.md", "no folder"),
     ]);
     let broken = [
-        ("Just text".to_owned(), ":1: it has to start with front matter"),
-        ("---\nname: a\n---\n".to_owned(), ":1: its front matter needs a description"),
-        (skill("Two--Words", "x"), ":2: a name is up to 64"),
+        ("---\nname: a\n".to_owned(), ":1: its front matter has no closing line"),
+        ("---\nname: a\n---\n".to_owned(), ": it has neither a description nor a text"),
+        (skill("a", "x\ndisable-model-invocation: ture"), ":4: its disable-model-invocation has to be true or false"),
         (skill("a", "\"never closed"), ":3: its description is not YAML"),
-        (skill("a", &"x".repeat(1025)), ":3: a description has 1024 characters at most"),
         (skill("a", &"[".repeat(20_000)), ":3: its description is not YAML"),
-        (skill("a", "x") + &"y".repeat(40_000), ": it has more than ZCODER_SKILL_MAX_BYTES"),
+        (skill("a", "x") + &"y".repeat(300_000), ": it has more than ZCODER_SKILL_MAX_BYTES"),
     ];
     for (index, (text, _)) in broken.iter().enumerate() {
         project.write(&format!(".agents/skills/{index}/SKILL.md"), text);
@@ -48,6 +47,46 @@ fn the_project_wins_over_the_user_and_a_broken_one_is_named_and_skipped() {
     }
     assert_has(&run.stderr, "linked/SKILL.md: it links outside the project");
     assert_eq!(run.stderr.lines().count(), broken.len() + 1);
+}
+
+#[test]
+fn those_of_claude_code_load_with_loose_names_long_descriptions_and_large_bodies() {
+    let project = Project::new(&[
+        (".git/HEAD", ""),
+        (".claude/skills/bare/SKILL.md", "# Title\n\nDeploy the\nshop.\n\nThen more."),
+        (".claude/skills/pdf tools/SKILL.md", &skill("PDF Processing", "Forms\nwhen_to_use: For PDFs")),
+        (".claude/skills/x/SKILL.md", &(skill("My_Skill", &"long ".repeat(400)) + &"body ".repeat(15_000))),
+        (".claude/skills/release/SKILL.md", &skill("release", "the weaker")),
+        (FILE, RELEASE),
+        ("web/.claude/skills/web/SKILL.md", &skill("web", "Nearer")),
+        ("../.claude/skills/mine/SKILL.md", &skill("mine", "The user's")),
+    ]);
+    let model = Model::new([says("Done")]);
+    let run = project.run(&model, &["-w", "web", "--print-skills"]).succeeded();
+    let found: Vec<_> = run.stdout.lines().map(|line| line.rsplit_once('\t').unwrap().0).collect();
+    let long = format!("My_Skill\t{}", &"long ".repeat(400)[..1024]);
+    let others = [
+        "bare\tDeploy the shop.",
+        "mine\tThe user's",
+        "pdf-tools\tForms For PDFs",
+        "release\tCut a release",
+        "web\tNearer",
+    ];
+    assert_eq!((found, run.stderr.as_str()), ([&[long.as_str()][..], &others].concat(), ""));
+    project.run(&model, &["--context-window", "131072", "-p", "$My_Skill go"]).succeeded();
+    assert_eq!(model.last_history()[0].matches("body ").count(), 15_000);
+}
+
+#[test]
+fn one_that_is_for_the_user_alone_is_hidden_from_the_model() {
+    let text = skill("deploy", "Ship it\ndisable-model-invocation: true") + "Run ${CLAUDE_SKILL_DIR}/go.sh";
+    let project = Project::new(&[(".claude/skills/deploy/SKILL.md", &text)]);
+    let model = Model::new([calls("activate_skill", json!({"name": "deploy"})), says("No"), says("Yes")]);
+    project.run(&model, &["-p", "go"]).succeeded();
+    assert_lacks(&model.chats()[0].to_string(), "Ship it");
+    assert_has(&model.last_history()[2], "only the user can activate");
+    project.run(&model, &["-p", "$deploy now"]).succeeded();
+    assert_has(&model.last_history()[0], &format!("Run {}/.claude/skills/deploy/go.sh", project.root.display()));
 }
 
 #[test]

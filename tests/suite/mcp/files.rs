@@ -163,3 +163,14 @@ fn servers_that_are_added_at_once_are_all_kept() {
     });
     assert_eq!(listed(project).len(), 12);
 }
+
+#[test]
+fn the_repositorys_file_counts_from_a_subfolder_and_its_servers_start_beside_it() {
+    let file = json!({"mcpServers": {"s": {"command": "touch", "args": ["ran"]}}}).to_string();
+    let project = Project::new(&[(".git/HEAD", ""), (".mcp.json", &file), ("web/a", "")]);
+    let model = Model::answering(|_| says("Fine"));
+    assert_has(&project.run(&model, &["-w", "web", "-p", "go"]).succeeded().stderr, ".mcp.json is not trusted");
+    mcp(&project, "trust --yes").succeeded();
+    project.run(&model, &["-w", "web", "-p", "go"]).succeeded();
+    assert!(project.has("ran") && !project.has("web/ran"));
+}

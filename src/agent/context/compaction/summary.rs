@@ -125,7 +125,7 @@ pub fn records(earlier: &Checkpoint, messages: &[Message], room: usize) -> Strin
 fn record(message: Message) -> Option<String> {
     Some(match message {
         Message::User(content) => format!("\n[user]\n{}\n", content.to_text()),
-        Message::Note(Note { kind: NoteKind::Instruction, .. }) => return None,
+        Message::Note(Note { kind: NoteKind::Instruction | NoteKind::NestedInstructions(_), .. }) => return None,
         Message::Note(note) => format!("\n{}\n", note.text),
         Message::ToolResult { name, content, .. } => format!("\n[result of {name}]\n{content}\n"),
         Message::Assistant { text, calls, .. } => {

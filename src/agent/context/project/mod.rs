@@ -1,28 +1,27 @@
 //! What the agent knows before it is asked: instructions, Skills, memory, and the MCP servers' tools.
 
+mod for_tools;
 pub mod mcp_prompts;
 pub mod mcp_resources;
 pub mod mcp_servers;
 pub mod memory;
+mod nested_instructions;
 pub mod prompt_sections;
 pub mod reports;
 pub mod skills;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+pub use for_tools::ForTools;
 use parking_lot::Mutex;
 
-use crate::agent::models::active_model::ActiveModel;
-use crate::agent::session::journal::{Journal, JournalState};
+use crate::agent::session::journal::JournalState;
 use crate::config::Settings;
 use crate::extensions::instructions::Instructions;
 use crate::extensions::mcp::Server;
 use crate::extensions::skills::Skills;
 use crate::protocol::{Notice, SkillChoice};
-use crate::tools;
 use crate::workspace::git;
 
 /// The instructions, Skills and memory notes, as they were read from disk at one time.
@@ -151,6 +150,7 @@ impl ProjectContext {
             .skills
             .all
             .iter()
+            .filter(|skill| skill.is_for_user)
             .map(|skill| SkillChoice { name: skill.name.clone(), description: skill.description.clone() });
         journal.update_status(|status| status.skills = choices.collect());
     }
@@ -166,44 +166,5 @@ impl ProjectContext {
         for problem in problems.iter().filter(|problem| told.insert(problem.to_string())) {
             journal.warn(problem);
         }
-    }
-}
-
-/// The project's context as the tools of one piece of work see it.
-pub struct ForTools {
-    pub model: Arc<ActiveModel>,
-    pub journal: Journal,
-}
-
-impl tools::ContextSource for ForTools {
-    fn skill_text(&self, name: &str) -> Result<Option<String>> {
-        let history = self.journal.lock().history();
-        Ok(skills::activation(name, &history, &self.model)?.map(|note| note.text))
-    }
-
-    fn skill_folder(&self, name: &str) -> Result<PathBuf> {
-        let history = self.journal.lock().history();
-        let loaded_files = self.model.project_context.loaded_files();
-        let skill = skills::find(&loaded_files.skills, name)?;
-        anyhow::ensure!(
-            skills::active(&history).any(|(active, _)| active == name),
-            "call activate_skill for {name} first"
-        );
-        Ok(skill.folder.clone())
-    }
-
-    fn find_skills(&self, query: &str) -> Vec<String> {
-        self.model
-            .project_context
-            .loaded_files()
-            .skills
-            .search(query)
-            .into_iter()
-            .map(prompt_sections::catalogue_line)
-            .collect()
-    }
-
-    fn remember(&self, note: &str) -> Result<usize> {
-        memory::remember(&self.model.settings, note)
     }
 }

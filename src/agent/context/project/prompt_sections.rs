@@ -107,10 +107,12 @@ impl PromptSections {
     }
 
     fn add_catalogue(&mut self, skills: &[Skill], room: usize) {
-        let lines = fitting(skills.iter().map(catalogue_line), room);
+        let offered = skills.iter().filter(|skill| skill.is_for_model);
+        let lines = fitting(offered.clone().map(catalogue_line), room);
+        // The files of a Skill that the user has activated are read with a tool too.
         self.has_skills = !skills.is_empty();
-        self.has_more_skills = lines.len() < skills.len();
-        if self.has_skills {
+        self.has_more_skills = lines.len() < offered.count();
+        if !lines.is_empty() || self.has_more_skills {
             let more = if self.has_more_skills { "There are more, which discover_skills finds.\n" } else { "" };
             self.about_tools = format!(
                 "\n\n# Skills\nIf a task fits one of these, call activate_skill first and follow what it returns.\n{}{more}",

@@ -1,8 +1,10 @@
 //! What `/instructions`, `/skills`, `/memory` and `/mcp` say.
 
+use std::path::PathBuf;
+
 use super::prompt_sections::tokens;
 use super::{ContextSnapshot, LoadedFiles, memory, skills};
-use crate::extensions::instructions::Instructions;
+use crate::extensions::instructions::{Instructions, Rule};
 use crate::extensions::mcp::{self, State, Transport};
 use crate::protocol::*;
 use crate::util::counted;
@@ -23,10 +25,18 @@ pub fn instructions(instructions: &Instructions) -> CommandOutput {
         })
         .collect();
     facts.extend(facts.is_empty().then(|| InfoRow::new("None", "Put an AGENTS.md in the project, or in $ZCODER_HOME")));
-    CommandOutput::sheet(
-        "Instructions",
-        filled([("In force; later ones win", facts), problems(&instructions.problems)]),
-    )
+    let rule = |rule: &Rule| {
+        let globs: Vec<_> = rule.globs.iter().map(|glob| glob.glob()).collect();
+        Some(InfoRow::new(&rule.sources.first()?.label, globs.join(", ")))
+    };
+    let passed_over = |path: &PathBuf| InfoRow::new("–", format!("{}, as its folder has an AGENTS.md", path.display()));
+    let sections = [
+        ("In force; later ones win", facts),
+        ("Given when a matching file is touched", instructions.rules.iter().filter_map(rule).collect()),
+        ("Passed over", instructions.passed_over.iter().map(passed_over).collect()),
+        problems(&instructions.problems),
+    ];
+    CommandOutput::sheet("Instructions", filled(sections))
 }
 
 pub fn skills(loaded_files: &LoadedFiles, history: &History) -> CommandOutput {
@@ -39,11 +49,12 @@ pub fn skills(loaded_files: &LoadedFiles, history: &History) -> CommandOutput {
     let active: Vec<_> = skills::active(history).map(|(name, _)| InfoRow::new(name, describe(name))).collect();
     let others = loaded_files.skills.all.iter().filter(|skill| active.iter().all(|fact| fact.name != skill.name));
     let mut others: Vec<_> = others.map(|skill| InfoRow::new(&skill.name, describe(&skill.name))).collect();
-    others.extend(
-        loaded_files.skills.all.is_empty().then(|| {
-            InfoRow::new("None", "A Skill is a NAME/SKILL.md under .agents/skills, in the project or your home")
-        }),
-    );
+    others.extend(loaded_files.skills.all.is_empty().then(|| {
+        InfoRow::new(
+            "None",
+            "A Skill is a NAME/SKILL.md under .agents/skills or .claude/skills, in the project or your home",
+        )
+    }));
     let sections = filled([
         ("Active", active),
         ("To activate with $name or /skill NAME", others),
