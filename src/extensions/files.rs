@@ -31,7 +31,7 @@ pub fn read(path: &Path, project: Option<&Path>, most: usize) -> Result<Option<V
 }
 
 pub fn text(bytes: &[u8]) -> String {
-    encoding::text_of(bytes).replace("\r\n", "\n")
+    encoding::text_of(bytes).replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// Returns what the user should know of a file whose bytes cannot all be read as text.

@@ -42,15 +42,19 @@ impl<'a> FrontMatter<'a> {
     /// Returns a member that is text and not blank.
     pub fn text(&self, name: &str) -> Result<Option<String>, Mistake> {
         let Some((start, lines)) = self.member(name) else { return Ok(None) };
-        let yaml = lines.concat();
+        // Text that was copied from a web page may have a no-break space after the colon.
+        let yaml = lines.concat().replace('\u{a0}', " ");
         let written = yaml.split_once(':').map_or("", |(_, value)| value.trim());
         // The YAML is read as events, so that neither depth nor aliases cost anything.
         let events = Parser::new_from_str(&yaml).map(|event| Ok(event?.0)).collect::<Result<Vec<_>, ScanError>>();
         let text = match events.as_deref() {
             Ok([_, _, Event::MappingStart(..), _, Event::Scalar(text, ..), ..]) => text.to_string(),
-            Ok(_) => return Ok(None),
+            Ok([_, _, Event::MappingStart(..), _, Event::MappingStart(..) | Event::SequenceStart(..), ..]) => {
+                return Ok(None);
+            }
             // Plain text that is no valid YAML, such as "Use when: …" without quotes, is taken as written.
-            Err(_) if !written.starts_with(['"', '\'', '[', '{', '|', '>']) => written.to_owned(),
+            _ if !written.starts_with(['"', '\'', '[', '{', '|', '>']) => written.to_owned(),
+            Ok(_) => return Ok(None),
             Err(error) => {
                 let line = start + error.marker().line().min(lines.len());
                 return Err((Some(line), format!("its {name} is not YAML: {}", error.info())));
@@ -93,6 +97,14 @@ impl<'a> FrontMatter<'a> {
 #[cfg(test)]
 mod tests {
     use super::FrontMatter;
+
+    #[test]
+    fn a_flag_is_read_whatever_follows_its_colon() {
+        for written in ["hidden: true", "hidden:\u{a0}\"true\"", "hidden:true", "hidden: True # for now"] {
+            let text = format!("---\n{written}\n---\n");
+            assert_eq!(FrontMatter::split(&text).unwrap().0.flag("hidden"), Ok(Some(true)), "{written}");
+        }
+    }
 
     #[test]
     fn a_list_is_read_however_it_is_written() {

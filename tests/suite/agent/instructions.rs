@@ -70,7 +70,7 @@ fn claude_codes_files_are_read_with_their_imports_and_rules() {
         ("CLAUDE.md", "<!-- to maintainers -->\nSee @docs/a.md, not `@docs/no.md`, @types/node or @docs."),
         (".claude/CLAUDE.md", "second @../docs/a.md"),
         (".claude/rules/git/commits.md", "---\ndescription: x\n---\nshort subjects"),
-        (".claude/rules/api.md", "---\npaths: src/api/**\n---\nonly for the API"),
+        (".claude/rules/api.md", "---\rpaths: src/api/**\r---\ronly for the API"),
         ("CLAUDE.local.md", "local"),
         ("docs/a.md", "a @b.md"),
         ("docs/b.md", "b @../CLAUDE.md"),
