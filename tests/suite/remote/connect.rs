@@ -181,7 +181,8 @@ fn a_lost_answer_is_asked_for_again_and_not_sent_again() {
     window.until_armed("Run this command?");
     site.proxy.doom("answer", Fate::LoseRequest);
     window.allow();
-    window.until("not sent again");
+    // The notice's end is cut off if the question is back before it is painted.
+    window.until("The answer may not have reached");
     window.until_armed("Run this command?");
     window.refuse();
     window.until("Refused, then.");
