@@ -22,7 +22,7 @@ pub fn read(path: &Path, project: Option<&Path>, most: usize) -> Result<Option<V
     if let Some(project) = project {
         ensure!(real.starts_with(project), "it links outside the project");
         let is_private = has_secret_name(&real) || real.strip_prefix(project)?.starts_with(".git");
-        ensure!(!is_private, "it links to a file that may hold secrets");
+        ensure!(!is_private, "it is, or links to, a file that may hold secrets");
     }
     ensure!(real.is_file(), "it is not a regular file");
     let mut bytes = Vec::new();

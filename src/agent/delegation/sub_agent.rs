@@ -147,6 +147,7 @@ impl Record {
             Body::Reply(reply) if reply.state == ReplyState::Complete && !reply.text.is_empty() => {
                 Some(format!("{}\n", abridge(reply.text.trim(), MAX_TEXT_BYTES)))
             }
+            Body::Notice(notice) if notice.level == Level::Info => Some(format!("{}\n", notice.text)),
             Body::Notice(notice) => Some(format!("⚠ {}\n", notice.text)),
             _ => None,
         }

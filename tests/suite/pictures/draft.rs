@@ -182,6 +182,13 @@ fn a_paste_that_is_hidden_in_a_chip_is_never_a_command() {
         assert_has(&driver.model.last_history().pop().unwrap(), first_line);
     }
     assert!(!driver.project.has("ran") && !driver.project.has("../home/memory.json"));
+
+    driver.input(Input::Paste(format!("! touch ran\n{}", log(20))));
+    driver.unfold_paste();
+    assert!(driver.app.draft().starts_with(" ! touch ran\n"));
+    driver.press("Ctrl+Z Ctrl+Shift+G");
+    let Some(Effect::Service(_, Request::EditDraft(text, _))) = driver.asked.pop() else { panic!("no editor") };
+    assert!(text.starts_with(" ! touch ran\n"));
 }
 
 #[test]

@@ -72,12 +72,13 @@ impl DraftAttachments {
     }
 
     /// Returns a text with what was pasted in the place of its chips.
-    pub fn with_pastes(&self, text: &str) -> String {
+    fn with_pastes(&self, text: &str) -> String {
         let pasted = |chip: &str| self.get(chip).filter(|attachment| attachment.kind == AttachmentKind::Paste);
         replace_chips(text, |chip| Some(pasted(chip)?.text().into_owned()))
     }
 
-    /// Returns a draft as it is sent. A paste at its start cannot make it a command, since nobody has seen that.
+    /// Returns a draft with its pastes as text. One at its start gets a space if it would make the draft a command, since
+    /// that start may never have been in view.
     pub fn expanded(&self, draft: &str) -> String {
         let text = self.with_pastes(draft);
         let hides_command = text.starts_with(['!', '/']) && !draft.starts_with(['!', '/']);
