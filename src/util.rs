@@ -54,6 +54,15 @@ pub async fn blocking<T: Send + 'static>(
     }
 }
 
+/// Takes `amount` from `room` if there is that much left, and returns whether there was.
+pub fn take_room(room: &mut usize, amount: usize) -> bool {
+    let fits = amount <= *room;
+    if fits {
+        *room -= amount;
+    }
+    fits
+}
+
 /// Runs `work`, which may wait for the disk or a lock, on this thread. The runtime's other tasks go to another thread
 /// meanwhile.
 pub fn block_in_place<T>(work: impl FnOnce() -> T) -> T {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::files;
 use super::front_matter::{FrontMatter, Mistake};
 use crate::config::Settings;
+use crate::workspace::git;
 
 const PROJECT_PLACES: [&str; 2] = [".agents/skills", ".claude/skills"];
 const MAX_NAME_BYTES: usize = 255;
@@ -154,7 +155,7 @@ fn parse(text: &str, folder_name: &str, folder: PathBuf) -> Result<Skill, Mistak
 /// Returns the folders that hold Skills, the strongest first, each with the project's root if it is the project's.
 fn places<'a>(settings: &Settings, root: &'a Path) -> Vec<(PathBuf, Option<&'a Path>)> {
     let own = &settings.extensions.skill_folders;
-    let outward = settings.workspace.ancestors().take_while(|folder| folder.starts_with(root));
+    let outward = git::folders_up_to_root(&settings.workspace);
     let in_project = outward.flat_map(|folder| PROJECT_PLACES.map(|place| folder.join(place)));
     // In the home folder, the project's Skills are the user's own.
     let in_project = in_project.filter(|place| !own.contains(place)).map(|place| (place, Some(root)));

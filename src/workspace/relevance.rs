@@ -109,6 +109,19 @@ pub fn select(workspace: &Workspace, files: &ProjectFiles, query: &Query) -> Vec
     selections
 }
 
+/// Returns the mention at an `@`, up to the end of its extension, if splitting the request into words would break it.
+/// That is so of a name with letters outside ASCII, or with a space after a backslash.
+fn mention_across_separators(request: &str, start: usize) -> Option<String> {
+    const ESCAPED_SPACE: &str = "\\ ";
+    let rest = &request[start..request.floor_char_boundary(start + MAX_MENTION_BYTES)];
+    let extension = rest.find('.')? + 1;
+    let mention = &rest[..extension + rest[extension..].bytes().take_while(u8::is_ascii_alphanumeric).count()];
+    let follows_word = request[..start].ends_with(|before: char| before.is_ascii_alphanumeric());
+    let is_one_word = mention.split(ESCAPED_SPACE).all(|part| !part.contains(char::is_whitespace));
+    let would_break = !mention.is_ascii() || mention.contains(ESCAPED_SPACE);
+    (would_break && is_one_word && !follows_word).then(|| mention.replace(ESCAPED_SPACE, " "))
+}
+
 /// Returns each file that the request names, and whether it does so with `@`.
 fn named_files(workspace: &Workspace, files: &ProjectFiles, request: &str) -> Vec<(String, bool)> {
     let quoted = request.match_indices("@\"").filter_map(|(start, _)| {
@@ -119,17 +132,8 @@ fn named_files(workspace: &Workspace, files: &ProjectFiles, request: &str) -> Ve
     let words = request.split(is_separator).map(|word| word.trim_end_matches(['.', '?', '!']));
     // Chinese and Japanese put no space around a path.
     let words = words.flat_map(|word| std::iter::once(word).chain(word.split(|character: char| !character.is_ascii())));
-    // A name may have such letters itself, or spaces with a backslash, so an `@` is also tried up to the end of its extension.
-    let unspaced = request.match_indices('@').filter_map(|(start, _)| {
-        let rest = &request[start..request.floor_char_boundary(start + MAX_MENTION_BYTES)];
-        let dot = rest.find('.')?;
-        let end = dot + 1 + rest[dot + 1..].bytes().take_while(u8::is_ascii_alphanumeric).count();
-        let mention = rest[..end].replace("\\ ", "\0");
-        let follows_word = request[..start].ends_with(|before: char| before.is_ascii_alphanumeric());
-        let is_special = !mention.is_ascii() || mention.contains('\0');
-        (is_special && !follows_word && !mention.contains(char::is_whitespace)).then(|| mention.replace('\0', " "))
-    });
-    let candidates = quoted.chain(unspaced).chain(words.map(str::to_owned)).filter(|word| {
+    let unsplit = request.match_indices('@').filter_map(|(start, _)| mention_across_separators(request, start));
+    let candidates = quoted.chain(unsplit).chain(words.map(str::to_owned)).filter(|word| {
         let is_bare_name = word.starts_with(char::is_uppercase) && word.to_lowercase().ends_with("file");
         word.contains(['.', '/', '@']) || is_bare_name
     });

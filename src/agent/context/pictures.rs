@@ -1,6 +1,7 @@
 //! Which pictures stay in the history. Taking one out costs the server's cache, so it is done rarely, and for many.
 
 use crate::protocol::*;
+use crate::util::take_room;
 
 /// Anthropic takes 32 MB in a request, and base64 adds a third.
 const MAX_BYTES: usize = 20_000_000;
@@ -16,7 +17,7 @@ pub fn pictures(messages: &[Message]) -> impl DoubleEndedIterator<Item = &Attach
 
 /// Returns how many of the latest pictures are within both limits.
 fn count_within(messages: &[Message], max_count: usize, mut room: usize) -> usize {
-    let fits = |picture: &&Attachment| room.checked_sub(picture.content.len()).map(|rest| room = rest).is_some();
+    let fits = |picture: &&Attachment| take_room(&mut room, picture.content.len());
     pictures(messages).rev().take(max_count).take_while(fits).count()
 }
 
@@ -32,7 +33,7 @@ pub fn within_limits(messages: &[Message]) -> Option<Vec<Message>> {
     let mut surplus = count - count_within(messages, MAX_PICTURES / 2, MAX_BYTES / 2).max(unseen.min(allowed));
     let mut messages = messages.to_vec();
     for message in &mut messages {
-        message.remove_pictures(|_| surplus.checked_sub(1).map(|rest| surplus = rest).is_some());
+        message.remove_pictures(|_| take_room(&mut surplus, 1));
         // Signed reasoning is bound to what came before it.
         if let Message::Assistant { replay, .. } = message {
             *replay = None;
@@ -43,14 +44,13 @@ pub fn within_limits(messages: &[Message]) -> Option<Vec<Message>> {
 
 /// Returns a note with the pictures that the user has sent last, as far as they fit in `max_tokens`. Work on a mock-up
 /// may well outlast a compaction.
-pub fn of_latest_request(messages: &[Message], mut max_tokens: u32) -> Option<Message> {
+pub fn of_latest_request(messages: &[Message], max_tokens: u32) -> Option<Message> {
     let is_users = |message: &&Message| {
         matches!(message, Message::User(_) | Message::Note(Note { kind: NoteKind::UsersPictures, .. }))
     };
     let latest = messages.iter().filter(is_users).rfind(|message| message.attachments().any(Attachment::is_picture))?;
-    let fits = |picture: &&Attachment| {
-        max_tokens.checked_sub(picture.picture_tokens()).map(|rest| max_tokens = rest).is_some()
-    };
+    let mut room = max_tokens as usize;
+    let fits = |picture: &&Attachment| take_room(&mut room, picture.picture_tokens() as usize);
     let attachments: Vec<_> = pictures(std::slice::from_ref(latest)).take_while(fits).cloned().collect();
     let note = Note { attachments, ..Note::new(NoteKind::UsersPictures, KEPT_PICTURES) };
     (!note.attachments.is_empty()).then_some(Message::Note(note))

@@ -110,8 +110,7 @@ pub fn complete(
 }
 
 fn has_opencode_files(workspace: &Path) -> bool {
-    let root = git::project_root(workspace);
-    let mut folders = workspace.ancestors().take_while(|folder| folder.starts_with(root));
+    let mut folders = git::folders_up_to_root(workspace);
     folders.any(|folder| [".opencode", "opencode.json", "opencode.jsonc"].iter().any(|name| folder.join(name).exists()))
 }
 

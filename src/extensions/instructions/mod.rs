@@ -3,6 +3,7 @@
 mod markup;
 mod reader;
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -67,7 +68,7 @@ impl Instructions {
             }
             reader.rules(&claude.join("rules"), root, Owner::User);
         }
-        let outward: Vec<_> = settings.workspace.ancestors().take_while(|folder| folder.starts_with(root)).collect();
+        let outward: Vec<_> = git::folders_up_to_root(&settings.workspace).collect();
         for folder in outward.into_iter().rev() {
             reader.project_folder(folder);
         }
@@ -78,18 +79,8 @@ impl Instructions {
     pub fn for_files(&self, paths: &[&WorkspacePath], workspace: &Workspace, settings: &Settings) -> Self {
         let root = git::project_root(workspace.root());
         let mut reader = Reader::new(settings, root, &self.sources);
-        let folders: BTreeSet<_> = paths.iter().flat_map(|path| path.folders()).collect();
-        let mut scope = Scope::new(workspace);
-        let mut excluded: Vec<&Path> = Vec::new();
-        for folder in folders.iter().filter(|folder| !folder.is_root()) {
-            // What a dependency tells agents is not this project's word.
-            if excluded.iter().any(|above| folder.as_path().starts_with(above))
-                || scope.exclusion(folder, true).is_some()
-            {
-                excluded.push(folder.as_path());
-            } else {
-                reader.project_folder(&workspace.absolute(folder));
-            }
+        for folder in own_folders_above(paths, workspace) {
+            reader.project_folder(&workspace.absolute(&folder));
         }
         let mut found = reader.found;
         let from_root = |path: &&WorkspacePath| Some(workspace.absolute(path).strip_prefix(root).ok()?.to_owned());
@@ -115,4 +106,20 @@ impl Instructions {
         self.sources.retain(|source| !source.text.is_empty());
         self
     }
+}
+
+/// Returns the folders below the workspace that hold some files, each after those above it. Ignored and generated ones
+/// are left out, since what a dependency tells agents is not this project's word.
+fn own_folders_above(paths: &[&WorkspacePath], workspace: &Workspace) -> Vec<WorkspacePath> {
+    let folders: BTreeSet<_> = paths.iter().flat_map(|path| path.folders()).collect();
+    // Making a scope reads Git's ignore files, which a file at the top does not need.
+    let mut scope = LazyCell::new(|| Scope::new(workspace));
+    let mut own = Vec::new();
+    for folder in folders {
+        let is_in_own = folder.folders().next().is_none_or(|parent| own.contains(&parent));
+        if is_in_own && scope.exclusion(&folder, true).is_none() {
+            own.push(folder);
+        }
+    }
+    own
 }

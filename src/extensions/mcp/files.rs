@@ -14,7 +14,7 @@ use super::definition::{Definition, Scope, mistake};
 use crate::config::{NO_HOME, Settings};
 use crate::extensions::files;
 use crate::util::create_private_folder;
-use crate::workspace::git::project_root;
+use crate::workspace::git::{folders_up_to_root, project_root};
 
 const PROJECT_FILE: &str = ".mcp.json";
 const MAX_FILE_BYTES: usize = 1 << 20;
@@ -79,9 +79,7 @@ pub fn untrust(settings: &Settings) -> Result<bool> {
 
 /// Returns the nearest `.mcp.json` from the workspace up to the project's root, or else where the workspace's would be.
 pub fn project_file(settings: &Settings) -> PathBuf {
-    let root = project_root(&settings.workspace);
-    let outward = settings.workspace.ancestors().take_while(|folder| folder.starts_with(root));
-    let mut files = outward.map(|folder| folder.join(PROJECT_FILE));
+    let mut files = folders_up_to_root(&settings.workspace).map(|folder| folder.join(PROJECT_FILE));
     files.find(|file| file.symlink_metadata().is_ok()).unwrap_or_else(|| settings.workspace.join(PROJECT_FILE))
 }
 

@@ -199,7 +199,7 @@ impl App {
         if self.repeat_fresh_refusal() || self.run_command_after_chips(delivery) {
             return;
         }
-        let draft = self.attachments.expanded(self.draft());
+        let draft = self.attachments.as_sent(self.draft());
         if draft.trim().is_empty() {
             return;
         }
@@ -281,7 +281,7 @@ impl App {
 
     /// Moves the draft into the history, and returns it as it is kept there: without API keys.
     pub(crate) fn take_draft(&mut self) -> String {
-        let mut kept = without_key(&self.attachments.expanded(self.draft())).to_owned();
+        let mut kept = without_key(&self.attachments.as_sent(self.draft())).to_owned();
         self.keys.mask(&mut kept);
         let set_aside = self.session.prompt.recall.remember(&self.attachments.with_chips(&kept));
         self.session.prompt.editor.set_text(&set_aside.unwrap_or_default());

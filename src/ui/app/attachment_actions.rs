@@ -229,7 +229,7 @@ impl App {
     /// Returns what can be done with a chip or a mention.
     pub(super) fn chip_menu(&self, chip: Chip) -> Vec<Item> {
         let own = &self.draft()[chip.bytes.clone()];
-        let as_text = Some(self.attachments.expanded(own)).filter(|text| text != own);
+        let as_text = Some(self.attachments.as_sent(own)).filter(|text| text != own);
         let items = [
             ("Open", self.opening_of(&chip)),
             ("Put it in as text", as_text.map(|text| Intent::Replace(chip.bytes.clone(), text))),

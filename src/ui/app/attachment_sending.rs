@@ -16,37 +16,43 @@ impl App {
     /// Shows a refusal again if Enter has come too soon after it for the user to know. Returns whether it has.
     pub(super) fn repeat_fresh_refusal(&mut self) -> bool {
         let reasons = self.take_fresh_refusal().filter(|_| self.context.commands.takes_attachments(self.draft()));
-        reasons.map(|reasons| self.context.notify(Notice::error(format!("Not sent. {reasons}")))).is_some()
+        let Some(reasons) = reasons else { return false };
+        self.context.notify(Notice::error(format!("Not sent. {reasons}")));
+        true
     }
 
     /// Runs a command that has been typed after the chips of pictures or files. They go with it if it takes them, and
     /// otherwise stay in the draft. Returns `false` if the draft is not of that form.
     pub(super) fn run_command_after_chips(&mut self, delivery: Delivery) -> bool {
         let draft = self.draft().to_owned();
+        let (leading, rest) = draft.split_at(self.end_of_leading_files(&draft));
+        let command = rest.strip_prefix(' ').unwrap_or(rest);
+        if leading.is_empty() || !matches!(self.context.commands.parse(command), Ok(Parsed::Command(..))) {
+            return false;
+        }
+        if self.context.commands.takes_attachments(command) {
+            self.session.prompt.editor.set_text(&format!("{command} {leading}"));
+            self.send(delivery);
+        } else {
+            self.session.prompt.editor.set_text(command);
+            self.send(delivery);
+            self.session.prompt.editor.set_text(&format!("{leading} {}", self.draft()));
+        }
+        true
+    }
+
+    /// Returns where the chips of pictures and files end with which a draft starts, or 0 if it starts with none.
+    fn end_of_leading_files(&self, draft: &str) -> usize {
         let mut end = 0;
-        for chip in chips(&draft) {
-            let is_file =
-                self.attachments.get(&draft[chip.clone()]).is_some_and(|own| own.kind != AttachmentKind::Paste);
+        for chip in chips(draft) {
+            let attachment = self.attachments.get(&draft[chip.clone()]);
+            let is_file = attachment.is_some_and(|attachment| attachment.kind != AttachmentKind::Paste);
             if !is_file || !draft[end..chip.start].trim().is_empty() {
                 break;
             }
             end = chip.end;
         }
-        let (leading, command) = (&draft[..end], draft[end..].strip_prefix(' ').unwrap_or(&draft[end..]));
-        if leading.is_empty() || !matches!(self.context.commands.parse(command), Ok(Parsed::Command(..))) {
-            return false;
-        }
-        let takes_them = self.context.commands.takes_attachments(command);
-        self.session.prompt.editor.set_text(&if takes_them {
-            format!("{command} {leading}")
-        } else {
-            command.to_owned()
-        });
-        self.send(delivery);
-        if !takes_them {
-            self.session.prompt.editor.set_text(&format!("{leading} {}", self.draft()));
-        }
-        true
+        end
     }
 
     /// Hands the agent the attachments of a draft that is about to be sent. Returns `false` if the draft has to stay.

@@ -24,7 +24,7 @@ impl App {
             let terminal = Terminal::for_shell(Size { columns: area.width, rows: area.height.saturating_sub(1) });
             let view = TerminalView::new(terminal.clone(), Program::Editor, "Draft".to_owned(), &self.context);
             self.session.tabs.open(Box::new(view));
-            let text = self.attachments.expanded(self.draft());
+            let text = self.attachments.as_sent(self.draft());
             self.context.outbox.request(Request::EditDraft(text, terminal));
         }
         self.focus = Focus::Viewer;
@@ -36,11 +36,11 @@ impl App {
         if session != self.session.state.session && owner != self.session.own_draft() {
             let outbox = &mut self.context.outbox;
             let parked = self.session.parked.take_draft(&owner, outbox).map(|draft| draft.text);
-            let changed = parked.filter(|text| self.attachments.expanded(text) != original);
+            let changed = parked.filter(|text| self.attachments.as_sent(text) != original);
             let text = changed.map_or(edited.to_owned(), |changed| format!("{edited}\n{changed}"));
             self.session.parked.park_draft(owner, &text, outbox);
             self.context.notify(Notice::info("The editor's text is the draft of the session that it came from"));
-        } else if self.attachments.expanded(self.draft()) == original {
+        } else if self.attachments.as_sent(self.draft()) == original {
             self.session.prompt.editor.set_text(edited);
         } else {
             self.session.prompt.restore(edited);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::picture::{Bitmap, Size};
 use crate::protocol::AttachmentId;
+use crate::util::take_room;
 
 /// The most bytes that are kept of pictures out of view. That is some screens of thumbnails.
 const MAX_UNUSED_BYTES: usize = 8 << 20;
@@ -47,7 +48,7 @@ impl Bitmaps {
         let mut room = MAX_UNUSED_BYTES;
         self.0.retain_mut(|entry| {
             let bytes = ENTRY_BYTES + entry.result.as_ref().map_or(0, |bitmap| bitmap.byte_count());
-            std::mem::take(&mut entry.is_in_use) || room.checked_sub(bytes).map(|rest| room = rest).is_some()
+            std::mem::take(&mut entry.is_in_use) || take_room(&mut room, bytes)
         });
     }
 }

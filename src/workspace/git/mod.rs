@@ -27,6 +27,12 @@ pub fn project_root(workspace: &Path) -> &Path {
     nearest_tree(workspace).unwrap_or(workspace)
 }
 
+/// Returns the workspace and each folder above it, up to the project's root.
+pub fn folders_up_to_root(workspace: &Path) -> impl Iterator<Item = &Path> {
+    let root = project_root(workspace);
+    workspace.ancestors().take_while(move |folder| folder.starts_with(root))
+}
+
 pub(super) fn nearest_tree(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|above| above.join(".git").exists())
 }

@@ -6,6 +6,7 @@ use crate::agent::context::budget::{Budget, total_bytes};
 use crate::agent::context::pictures;
 use crate::protocol::{Content, History, Message, Note, ToolCall};
 use crate::tools::summarise;
+use crate::util::take_room;
 use crate::workspace::process::output::abridge;
 
 /// Text cut shorter than this says nothing.
@@ -87,7 +88,7 @@ fn past_calls(history: &History, dropped: &[Message], mut room: usize) -> Vec<St
     };
     let mut all = history.checkpoint.as_ref().map(|checkpoint| checkpoint.calls.clone()).unwrap_or_default();
     all.extend(calls.zip(failures).map(line));
-    let too_old = all.iter().rposition(|line| room.checked_sub(line.len() + 3).map(|rest| room = rest).is_none());
+    let too_old = all.iter().rposition(|line| !take_room(&mut room, line.len() + 3));
     all.split_off(too_old.map_or(0, |index| index + 1))
 }
 

@@ -32,8 +32,7 @@ impl tools::ContextSource for ForTools {
         let history = self.journal.lock().history();
         let loaded_files = self.model.project_context.loaded_files();
         let is_for_model = loaded_files.skills.named(name).is_none_or(|skill| skill.is_for_model);
-        let is_active = skills::active(&history).any(|(active, _)| active == name);
-        ensure!(is_for_model || is_active, "only the user can activate the Skill {name}");
+        ensure!(is_for_model || skills::is_active(name, &history), "only the user can activate the Skill {name}");
         Ok(skills::activation(name, &history, &self.model)?.map(|note| note.text))
     }
 
@@ -41,7 +40,7 @@ impl tools::ContextSource for ForTools {
         let history = self.journal.lock().history();
         let loaded_files = self.model.project_context.loaded_files();
         let skill = skills::find(&loaded_files.skills, name)?;
-        ensure!(skills::active(&history).any(|(active, _)| active == name), "call activate_skill for {name} first");
+        ensure!(skills::is_active(name, &history), "call activate_skill for {name} first");
         Ok(skill.folder.clone())
     }
 

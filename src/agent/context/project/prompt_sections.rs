@@ -10,6 +10,7 @@ use crate::extensions::instructions::Instructions;
 use crate::extensions::mcp::{self, State};
 use crate::extensions::skills::Skill;
 use crate::tools::ApprovalNeed;
+use crate::util::take_room;
 
 /// MCP schemas that take this percentage of the window, or more, are worth a warning.
 const CROWDED_PERCENT: usize = 15;
@@ -222,5 +223,5 @@ impl PromptSections {
 }
 
 fn fitting(lines: impl Iterator<Item = String>, mut room: usize) -> Vec<String> {
-    lines.filter(|line| room.checked_sub(line.len()).map(|rest| room = rest).is_some()).collect()
+    lines.filter(|line| take_room(&mut room, line.len())).collect()
 }

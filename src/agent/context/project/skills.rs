@@ -27,6 +27,10 @@ pub fn active(history: &History) -> impl Iterator<Item = (&str, &str)> {
     earlier.chain(history.messages.iter().filter_map(skill_in)).collect::<BTreeMap<_, _>>().into_iter()
 }
 
+pub fn is_active(name: &str, history: &History) -> bool {
+    active(history).any(|(known, _)| known == name)
+}
+
 /// The active Skills, separated from the history so that a compaction can keep them whole.
 pub struct ExtractedSkills {
     pub kept: Vec<ActiveSkill>,

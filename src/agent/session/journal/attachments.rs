@@ -24,13 +24,12 @@ impl JournalState {
     }
 
     /// Stores the staged attachments that a text names, from where they outlast the queue and a restart.
-    pub(super) fn keep_staged_for(&mut self, text: &str) -> Vec<Attachment> {
+    pub(super) fn keep_staged_for(&mut self, text: &str) {
         let named: Vec<_> = chips(text).take(MAX_CHIPS).map(|chip| &text[chip]).collect();
         let kept: Vec<_> = self.conversation.staged.extract_if(.., |staged| named.contains(&&*staged.chip())).collect();
-        for attachment in &kept {
-            self.keep_attachment(attachment.clone());
+        for attachment in kept {
+            self.keep_attachment(attachment);
         }
-        kept
     }
 
     /// Adds a request to the transcript, and returns the attachments that its chips name.

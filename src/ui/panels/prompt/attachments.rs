@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use crate::protocol::{Attachment, AttachmentKind, Delivery, chips, replace_chips};
 use crate::ui::effect::{DraftFile, FileRequest, RequestId};
+use crate::util::take_room;
 
 /// A paste with more lines than the prompt has rows, or about as much text, becomes a chip.
 const MAX_PLAIN_LINES: usize = 12;
@@ -40,7 +41,7 @@ impl DraftAttachments {
         let mut room = MAX_SPARE_BYTES;
         let mut is_kept = |(other, attachment): &(String, Attachment)| {
             let is_named = draft.contains(other) || self.saved.values().flatten().any(|saved| saved == other);
-            *other != chip && (is_named || room.checked_sub(attachment.content.len()).map(|rest| room = rest).is_some())
+            *other != chip && (is_named || take_room(&mut room, attachment.content.len()))
         };
         self.known = std::mem::take(&mut self.known).into_iter().rev().filter(|known| is_kept(known)).collect();
         self.known.reverse();
@@ -79,7 +80,7 @@ impl DraftAttachments {
 
     /// Returns a draft with its pastes as text. One at its start gets a space if it would make the draft a command, since
     /// that start may never have been in view.
-    pub fn expanded(&self, draft: &str) -> String {
+    pub fn as_sent(&self, draft: &str) -> String {
         let text = self.with_pastes(draft);
         let hides_command = text.starts_with(['!', '/']) && !draft.starts_with(['!', '/']);
         if hides_command { format!(" {text}") } else { text }
