@@ -7,7 +7,7 @@ use crate::support::driver::Driver;
 use crate::support::model::*;
 use crate::support::pictures::*;
 use crate::support::project::Project;
-use crate::support::{assert_has, assert_lacks};
+use crate::support::{assert_has, assert_lacks, wait_for};
 
 const SEEING: &[&str] = &["--model", SEEING_MODEL];
 
@@ -151,6 +151,8 @@ fn a_picture_that_is_sent_during_work_waits_with_its_request() {
     let model = Model::new([says("One").after(gate.clone()), says("Two")]);
     let mut driver = Driver::open(project.into(), model.into(), SEEING, None);
     driver.send("First");
+    // A message that came before the first request had left would go with that one.
+    wait_for("the first request", || driver.model.chats().pop());
     driver.until_screen("the work", |screen| !screen.contains("● Ready"));
     paste_picture(&mut driver, GREEN);
     driver.enter("And this");
