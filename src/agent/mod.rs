@@ -14,13 +14,16 @@ mod services;
 pub mod session;
 mod shells;
 mod trace;
+pub mod trust;
 mod turn;
+mod user_hooks;
 mod worktrees;
 
 pub use commands::agent_commands;
 pub use context::project::LoadedFiles;
 use context::project::mcp_prompts;
 pub use context::project::prompt_sections::instructions_text;
+pub use context::project::survey::Survey;
 use delegation::harnesses;
 pub use manager::{Resume, SessionManager};
 pub use models::health_check::check_model;

@@ -6,15 +6,16 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Command;
 
+use crate::agent::{LoadedFiles, Survey};
 use crate::config::{SandboxSettings, Settings};
 use crate::frontends::headless;
 use crate::gpu::{self, Gpu};
-use crate::protocol::{Level, Notice};
+use crate::protocol::{Level, Notice, sheet_text};
 use crate::store::{self, Database};
 use crate::{agent, window};
 
 pub fn command() -> Command {
-    Command::new("doctor").about("Check the display, adapter, fonts, server, model, store and sandbox")
+    Command::new("doctor").about("Check the display, adapter, fonts, server, model, store, sandbox and set-up")
 }
 
 /// Prints the result of each check. A warning is no failure.
@@ -37,7 +38,15 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     show("model", model)?;
     show("store", sessions(settings.sessions.as_deref()))?;
     show("sandbox", sandbox(settings))?;
+    show("set-up", set_up(settings))?;
     Ok(ExitCode::from(u8::from(has_failed)))
+}
+
+/// Lists the instructions, Skills, commands, agents and hooks that the workspace would have.
+fn set_up(settings: &Settings) -> Notice {
+    let survey = Survey::new(settings, LoadedFiles::new(settings));
+    let text = sheet_text(&survey.sections()).trim_end().replace("\n\n", "\n");
+    if survey.needs_attention() { Notice::warning(text) } else { Notice::info(text) }
 }
 
 fn adapter() -> Notice {

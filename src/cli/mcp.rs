@@ -1,6 +1,5 @@
 //! `zcoder-gui mcp`: define, try and trust MCP servers.
 
-use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -167,13 +166,7 @@ fn test(definition: Definition, settings: Settings) -> Result<ExitCode> {
 
 fn trust(settings: &Settings, is_sure: bool) -> Result<()> {
     let file = File::read(settings, Scope::Project)?;
-    report(&format!("{}\n{}", file.review()?, files::TRUST_CAUTION));
-    if !is_sure {
-        ensure!(std::io::stdin().is_terminal(), "nobody can be asked. If that is what you want, add --yes.");
-        let mut answer = String::new();
-        write!(std::io::stderr(), "Trust it? y or n: ").and_then(|()| std::io::stdin().read_line(&mut answer))?;
-        ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "not trusted");
-    }
+    super::trust::confirm(&format!("{}\n{}", file.review()?, files::TRUST_CAUTION), "Trust it?", is_sure)?;
     file.trust()?;
     print(&format!("Trusted {}, until it changes.\n", file.path.display()))
 }

@@ -13,6 +13,7 @@ mod printing;
 mod scripted;
 mod server;
 mod sessions;
+mod trust;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -49,6 +50,7 @@ pub fn command() -> Command {
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommands([sessions::command(), mcp::command(), doctor::command(), server::token_command()])
+        .subcommands(trust::commands())
         .subcommands(install::commands())
         .disable_help_subcommand(true)
         .args_override_self(true)
@@ -148,6 +150,8 @@ fn dispatch(flags: &ArgMatches) -> Result<ExitCode> {
         Some(("install-desktop", _)) => install::desktop(&settings()?),
         Some(("token", flags)) => server::create_token(flags),
         Some(("mcp", flags)) => return mcp::run(settings()?, flags),
+        Some(("trust", flags)) => trust::trust(&settings()?, flags),
+        Some(("untrust", flags)) => trust::untrust(&settings()?, flags),
         Some(("doctor", _)) => return doctor::run(&settings()?),
         Some((_, flags)) => sessions::run(&settings()?, flags),
         None if flags.get_flag("print-instructions") => printing::instructions(&settings()?),

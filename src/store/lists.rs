@@ -12,6 +12,8 @@ pub const CHECKS: &str = "checks.json";
 pub const MEMORY: &str = "memory.json";
 /// The commands that may set up a workspace's worktrees.
 pub const WORKTREE_SETUP: &str = "worktree-setup.json";
+/// The hooks and imports that the user has trusted.
+pub const TRUST: &str = "trust.json";
 pub const OPENCODE_MODEL: &str = "opencode-model.json";
 
 fn read(file: &Path) -> io::Result<BTreeMap<String, Vec<String>>> {

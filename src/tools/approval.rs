@@ -20,6 +20,20 @@ pub enum Verdict {
     Cancelled,
 }
 
+impl Verdict {
+    /// Returns the result of a call that has not got a yes.
+    pub fn into_refusal(self) -> ToolOutput {
+        match self {
+            Self::Cancelled => ToolOutput::cancelled(),
+            Self::Answered(ApprovalDecision::Refuse(note)) if !note.is_empty() => {
+                let reason = format!("the user refused, so nothing was done, and says: {note}");
+                ToolOutput::refusal(Refusal::WithNote, &format!("refused: {note}"), &reason)
+            }
+            _ => ToolOutput::refused(),
+        }
+    }
+}
+
 pub async fn permit(subject: ApprovalRequest, context: &Context, approver: &dyn Approver) -> Result<(), ToolOutput> {
     permit_parts(subject, context, approver).await.map(drop)
 }
@@ -61,7 +75,6 @@ pub(super) async fn permit_parts(
     };
     match verdict {
         _ if context.cancel.is_cancelled() => Err(ToolOutput::cancelled()),
-        Verdict::Cancelled => Err(ToolOutput::cancelled()),
         Verdict::NobodyToAsk if overwrites_unread => Err(ToolOutput::failure(
             "refused: not read",
             "this would replace what you have not read, so nothing was done. Use replace_text, or read all of the file first.",
@@ -78,10 +91,6 @@ pub(super) async fn permit_parts(
             *permission(&mut context.tool_state.records().policy) = Permission::Allow;
             Ok(BTreeSet::new())
         }
-        Verdict::Answered(ApprovalDecision::Refuse(note)) if !note.is_empty() => {
-            let reason = format!("the user refused, so nothing was done, and says: {note}");
-            Err(ToolOutput::refusal(Refusal::WithNote, &format!("refused: {note}"), &reason))
-        }
-        Verdict::Answered(_) => Err(ToolOutput::refused()),
+        verdict => Err(verdict.into_refusal()),
     }
 }

@@ -1,5 +1,6 @@
 //! A command that has been planned: running it, and wording what came of it.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -95,28 +96,13 @@ impl CommandSpec {
         // Models often add a `&` to a background task, which would then end at once and take its server along.
         let waits = self.background && script.leaves_jobs && script.is_whole && !self.line.ends_with('\\');
         let line = if waits { format!("{}\nwait $!", self.line) } else { self.line.clone() };
-        let arguments = process::shell(&line, self.is_typed);
+        // Hooks in the sandbox may have written these lines, and so they must not run outside it.
+        let takes_exports = !self.is_typed && self.confined == context.exec_policy.sandbox.is_some();
+        let exports = if takes_exports { context.tool_state.records().exports.clone() } else { String::new() };
+        let arguments = process::shell(&(exports + &line), self.is_typed);
         let place = context.workspace.absolute(directory);
-        let (mut command, hidden) = match context.exec_policy.sandbox.as_ref().filter(|_| self.confined) {
-            Some(sandbox) => {
-                let policy = context.tool_state.policy();
-                let rights =
-                    Rights { edits: policy.edits != Permission::Deny, secrets: policy.secrets == Permission::Allow };
-                let Confined { command, hidden } = sandbox.around(&context.workspace).command(
-                    &arguments,
-                    &place,
-                    rights,
-                    &context.exec_policy.survey,
-                )?;
-                (command, hidden)
-            }
-            None => {
-                let mut command = environment::command(&arguments[0]);
-                command.args(&arguments[1..]);
-                (command, Vec::new())
-            }
-        };
-        command.current_dir(place).envs(process::NO_PAGER);
+        let (mut command, hidden) = program(&arguments, &place, self.confined, context)?;
+        command.envs(process::NO_PAGER);
         if !is_attended {
             command.envs(process::NO_PASSWORD_PROMPT);
         }
@@ -265,6 +251,32 @@ impl CommandSpec {
         };
         shortened(output, max_bytes, context)
     }
+}
+
+/// Returns the process that runs `arguments` in `place`, with the files that the sandbox hides from it. It may block.
+pub fn program(
+    arguments: &[OsString],
+    place: &Path,
+    is_confined: bool,
+    context: &Context,
+) -> Result<(Command, Vec<String>)> {
+    let (mut command, hidden) = match context.exec_policy.sandbox.as_ref().filter(|_| is_confined) {
+        Some(sandbox) => {
+            let policy = context.tool_state.policy();
+            let rights =
+                Rights { edits: policy.edits != Permission::Deny, secrets: policy.secrets == Permission::Allow };
+            let Confined { command, hidden } =
+                sandbox.around(&context.workspace).command(arguments, place, rights, &context.exec_policy.survey)?;
+            (command, hidden)
+        }
+        None => {
+            let mut command = environment::command(&arguments[0]);
+            command.args(&arguments[1..]);
+            (command, Vec::new())
+        }
+    };
+    command.current_dir(place);
+    Ok((command, hidden))
 }
 
 /// Returns the output in about `max_bytes`, and saves all of it if that leaves some out.

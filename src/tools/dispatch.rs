@@ -9,7 +9,7 @@ use super::builtin::ask_user;
 use super::hooks::HOOKS;
 use super::secrets::Undisclosed;
 use super::*;
-use crate::protocol::{ApprovalRequest, StyledOutput, ToolCall};
+use crate::protocol::{ApprovalRequest, Permission, StyledOutput, ToolCall};
 use crate::util::{blocking, one_line};
 
 /// How long planning may take. It is past every limit that a tool has of its own, so only a file system that hangs
@@ -35,37 +35,122 @@ pub(super) async fn call(
     if matches!(needs, Needs::Nothing | Needs::Memory | Needs::Relay) {
         supervisor.starting(None).await;
     }
-    let mut planning_context = context.clone();
-    // The call is planned again after each secret file that the user allows it to read.
-    let plan = loop {
-        let Some(planned) = context.cancel.run_until_cancelled(plan(tool, call, &planning_context)).await else {
-            return Ok(ToolOutput::cancelled());
-        };
-        let Undisclosed(path) = match planned?.map_err(anyhow::Error::downcast) {
-            Ok(plan) => break plan,
-            Err(Ok(undisclosed)) => undisclosed,
-            Err(Err(error)) => {
-                let is_secret = !planning_context.disclosed.is_empty();
-                return Ok(ToolOutput { is_secret, ..ToolOutput::model_mistake(error, context) });
-            }
-        };
-        if let Err(refusal) = permit(ApprovalRequest::Secret(path.to_string()), context, supervisor.approver()).await {
-            return Ok(refusal);
-        }
-        planning_context.disclosed.push(path);
+    let users_hooks = supervisor.call_hooks().filter(|_| tool.kind() != ToolKind::Finish);
+    let prepared = match users_hooks {
+        Some(hooks) if needs == Needs::Edits => prepare_edit(tool, call, hooks, context, supervisor).await?,
+        Some(hooks) => prepare_other(tool, call, hooks, context, supervisor).await?,
+        None => prepare(tool, call, context, supervisor).await?,
+    };
+    let Prepared { plan, is_secret, mut uses } = match prepared {
+        Ok(prepared) => prepared,
+        Err(output) => return Ok(output),
     };
     if matches!(plan, Plan::Finish(_)) && !alone {
         bail!("{} must be the only call in a reply. Look at the other results first.", call.name);
     }
-    let (mut output, applied) = carry_out(plan, !planning_context.disclosed.is_empty(), context, supervisor).await?;
-    let context = context.clone();
-    blocking(move || {
+    let (mut output, applied) = carry_out(plan, is_secret, context, supervisor).await?;
+    if users_hooks.is_some() && needs == Needs::Edits {
+        // The user may have left a part of it out.
+        uses = applied.iter().flat_map(|changes| ToolUse::of_edit(changes, call, context)).collect();
+    }
+    let owned = context.clone();
+    let mut output = blocking(move || {
         for hook in HOOKS {
-            hook.after_tool(&mut output, applied.as_ref(), &context);
+            hook.after_tool(&mut output, applied.as_ref(), &owned);
         }
         Ok(output)
     })
-    .await
+    .await?;
+    if let Some(hooks) = users_hooks {
+        hooks.after_call(&uses, &mut output).await;
+    }
+    Ok(output)
+}
+
+/// A call that is ready to be carried out.
+struct Prepared {
+    plan: Plan,
+    /// Planning has read a secret file.
+    is_secret: bool,
+    /// The call as the user's hooks have let it pass, unless it is an edit.
+    uses: Vec<ToolUse>,
+}
+
+/// A prepared call, or the result with which it has ended already.
+type Preparation = Result<Prepared, ToolOutput>;
+
+/// Plans a call, and plans it again after each secret file that the user allows it to read.
+async fn prepare(
+    tool: &Arc<dyn Tool>,
+    call: &ToolCall,
+    context: &Context,
+    supervisor: &dyn Supervisor,
+) -> Result<Preparation> {
+    let mut planning_context = context.clone();
+    loop {
+        let Some(planned) = context.cancel.run_until_cancelled(plan(tool, call, &planning_context)).await else {
+            return Ok(Err(ToolOutput::cancelled()));
+        };
+        let is_secret = !planning_context.disclosed.is_empty();
+        let Undisclosed(path) = match planned?.map_err(anyhow::Error::downcast) {
+            Ok(plan) => return Ok(Ok(Prepared { plan, is_secret, uses: Vec::new() })),
+            Err(Ok(undisclosed)) => undisclosed,
+            Err(Err(error)) => return Ok(Err(ToolOutput { is_secret, ..ToolOutput::model_mistake(error, context) })),
+        };
+        if let Err(refusal) = permit(ApprovalRequest::Secret(path.to_string()), context, supervisor.approver()).await {
+            return Ok(Err(refusal));
+        }
+        planning_context.disclosed.push(path);
+    }
+}
+
+/// Prepares an edit. The user's hooks see its plan, since only that says what it does to which files.
+async fn prepare_edit(
+    tool: &Arc<dyn Tool>,
+    call: &ToolCall,
+    hooks: &dyn CallHooks,
+    context: &Context,
+    supervisor: &dyn Supervisor,
+) -> Result<Preparation> {
+    let prepared = prepare(tool, call, context, supervisor).await?;
+    let Ok(Prepared { plan: Plan::Edit(changes), .. }) = &prepared else { return Ok(prepared) };
+    supervisor.planned(&changes.diffs());
+    let uses = ToolUse::of_edit(changes, call, context);
+    match hooks.before_call(&uses, context.tool_state.policy().edits == Permission::Ask).await {
+        Ok(None) => Ok(prepared),
+        Ok(Some(input)) => {
+            let (tool, call) = tool_use::edit_with_input(&uses, &input)?;
+            prepare(&tool, &call, context, supervisor).await
+        }
+        Err(refusal) => Ok(Err(refusal)),
+    }
+}
+
+/// Prepares a call that is no edit. The user's hooks see it first, since to plan a read is to make it.
+async fn prepare_other(
+    tool: &Arc<dyn Tool>,
+    call: &ToolCall,
+    hooks: &dyn CallHooks,
+    context: &Context,
+    supervisor: &dyn Supervisor,
+) -> Result<Preparation> {
+    let describe = |call: ToolCall| {
+        let tool = tool.clone();
+        let context = context.clone();
+        blocking(move || Ok(vec![ToolUse::of_call(&*tool, &call, &context)]))
+    };
+    let mut call = call.clone();
+    let mut uses = describe(call.clone()).await?;
+    match hooks.before_call(&uses, false).await {
+        Ok(None) => {}
+        Ok(Some(input)) => {
+            call = tool_use::with_input(&call, &input);
+            supervisor.rewritten(&call);
+            uses = describe(call.clone()).await?;
+        }
+        Err(refusal) => return Ok(Err(refusal)),
+    }
+    Ok(prepare(tool, &call, context, supervisor).await?.map(|prepared| Prepared { uses, ..prepared }))
 }
 
 /// Has the tool plan the call, and the hooks check that. The outer error is a file system that does not answer. A plan

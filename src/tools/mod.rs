@@ -24,6 +24,7 @@ mod secrets;
 mod seen_files;
 mod session_state;
 mod syntax_check;
+mod tool_use;
 
 use std::sync::Arc;
 
@@ -43,7 +44,7 @@ pub use builtin::team::AgentAction;
 pub use builtin::text_edit::{TEXT_EDIT, TextEdit, TextEdits};
 pub use builtin::verify_goal::VERIFY_GOAL;
 pub use builtin::write_file::WRITE_FILE;
-pub use command_spec::{CommandIo, CommandSpec};
+pub use command_spec::{CommandIo, CommandSpec, program};
 pub use exec_policy::{Decision, ExecPolicy};
 pub use execute::{Author, setup_command, user_edit, users_command};
 pub use external::{ApprovalNeed, ExternalCall};
@@ -54,6 +55,7 @@ pub use seen_files::SeenFiles;
 use serde_json::Value;
 pub use session_state::ToolSessionState;
 use tokio_util::sync::CancellationToken;
+pub use tool_use::{CallHooks, ToolUse};
 
 use crate::protocol::{ActiveSkill, Attachment, Excerpt, Outcome, Question, ToolKind, ToolSpec};
 use crate::workspace::{ChangeSet, Workspace, WorkspacePath};
@@ -63,6 +65,11 @@ pub trait Tool: Send + Sync {
     fn spec(&self) -> &ToolSpec;
     fn kind(&self) -> ToolKind;
     fn needs(&self) -> Needs;
+
+    /// Returns the name by which the user's hooks know the tool, if that does not follow from its own.
+    fn name_in_hooks(&self) -> Option<String> {
+        None
+    }
 
     /// Works out what the call would do, and must change nothing. It runs on a thread that may block.
     fn plan(self: Arc<Self>, arguments: &Value, context: &Context) -> Result<Plan>;

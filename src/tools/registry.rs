@@ -52,6 +52,12 @@ fn readers() -> Vec<Registered> {
 #[async_trait]
 pub trait Supervisor: Sync {
     fn approver(&self) -> &dyn Approver;
+    /// Returns the user's hooks, if any of them is about calls.
+    fn call_hooks(&self) -> Option<&dyn CallHooks> {
+        None
+    }
+    /// Notes that a hook has changed the call's arguments.
+    fn rewritten(&self, _: &ToolCall) {}
     fn planned(&self, diffs: &[FileDiff]);
     /// Takes the snapshot for a command ahead of its start. Returns whether there will be an undo.
     async fn snapshot_ahead(&self) -> bool;

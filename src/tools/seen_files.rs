@@ -66,15 +66,21 @@ impl SeenFiles {
         }
     }
 
+    /// Returns whether the model has seen any version of a file.
+    pub fn has(&self, path: &WorkspacePath) -> bool {
+        let records = self.records();
+        records.known.contains_key(path) || records.pending.contains_key(path)
+    }
+
     pub(super) fn forget(&self, path: &WorkspacePath) {
         self.records().known.remove(path);
     }
 
     /// Notes an edit that has been applied. The model knows what it has written itself, but not the content of a file
     /// that it has only moved.
-    pub(super) fn follow(&self, changes: &ChangeSet) {
+    pub fn follow(&self, changes: &ChangeSet) {
         let moved: HashSet<_> =
-            changes.removed().flat_map(|bytes| hashes(&text_of(bytes)).collect::<Vec<_>>()).collect();
+            changes.removals().flat_map(|(_, bytes)| hashes(&text_of(bytes)).collect::<Vec<_>>()).collect();
         let Records { known, pending } = &mut *self.records();
         for (path, before, after) in changes.contents() {
             let [old_version, version] = [before, after].map(blake3::hash);

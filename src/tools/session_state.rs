@@ -27,6 +27,8 @@ pub(super) struct Records {
     pub originals: BTreeMap<WorkspacePath, Option<FileContents>>,
     /// New files that have been refused once, for looking like a misspelling of another.
     pub questioned_paths: HashSet<String>,
+    /// The shell lines with which hooks set variables for the model's commands.
+    pub exports: String,
     /// The latest outputs that were cut for the model, by name.
     outputs: VecDeque<(String, Arc<str>)>,
 }
@@ -55,6 +57,14 @@ impl ToolSessionState {
         let policy = Policy { read_only: self.policy().read_only, is_relayed: true, ..fresh.policy() };
         fresh.records().policy = policy;
         fresh
+    }
+
+    /// Has these shell lines run before each of the model's commands.
+    pub fn add_exports(&self, lines: &str) {
+        let exports = &mut self.records().exports;
+        if !exports.contains(lines.trim()) {
+            *exports += &format!("{}\n", lines.trim());
+        }
     }
 
     pub fn allow_edits(&self) {

@@ -7,6 +7,7 @@ mod cli;
 mod desktop;
 mod fuzz;
 mod gpu;
+mod hooks;
 mod mcp;
 mod model;
 mod pictures;

@@ -15,6 +15,7 @@ mod relay;
 pub(super) mod reports;
 mod review;
 mod session;
+mod trust;
 mod undo;
 mod worktree;
 
@@ -60,13 +61,16 @@ static COMMANDS: LazyLock<Vec<Command<Parse>>> = LazyLock::new(|| vec![
     row("tasks", "[open ID|cancel ID]", Background, queue::tasks, "List, watch or stop background tasks"),
     row("permissions", "[remove WHICH]", Machine, permissions::permissions, "List what is allowed, or take a rule or an \"allow all\" back"),
     row("check", "[COMMAND|off|auto]", Machine, project::check, "Show or set the command that checks the model's edits"),
-    row("instructions", "[reload]", Machine, project::instructions, "List the instruction files in force"),
+    row("instructions", "[reload]", Machine, project::instructions, "List the instructions and the rest of the set-up that was found"),
+    row("hooks", "", Machine, project::hooks, "List the hooks"),
     row("skills", "[reload]", Machine, project::skills, "List the Skills"),
     row("skill", "NAME", Machine, project::skill, "Activate a Skill"),
     row("memory", "", Machine, project::memory, "List the notes kept for this workspace"),
     row("remember", "TEXT", Machine, project::remember, "Keep a note for later sessions"),
     row("forget", "NUMBER|all", Machine, project::forget, "Remove a note, or all"),
     row("mcp", "[ACTION]", Machine, mcp::mcp, "Inspect MCP servers; reload, restart NAME, trust, untrust"),
+    row("trust", "[user]", Machine, trust::trust, "Review the project's hooks, servers and set-up command, or your Claude Code hooks"),
+    row("untrust", "[user]", Machine, trust::untrust, "Take that trust back"),
     row("goal", "[OBJECTIVE|ACTION]", Goals, goal::goal, "Work until a verifier accepts; --tokens N, status, pause, resume, clear").taking_request(),
     row("mode", "[ask|plan|accept-edits]", Modes, mode::mode, "Ask about edits, only plan, or accept edits"),
     row("plan", "[REQUEST|clear]", Reports, goal::plan, "Explore, and propose a plan; alone, show the model's steps").taking_request(),

@@ -1,10 +1,11 @@
 //! The commands for the project's instructions, Skills, memory and check.
 
 use super::{CommandContext, CommandResult, Parsed, at_once, done, when_idle};
-use crate::agent::context::project::{memory, reports, skills};
+use crate::agent::context::project::survey::Survey;
+use crate::agent::context::project::{LoadedFiles, memory, reports, skills};
 use crate::agent::turn::checks;
 use crate::protocol::*;
-use crate::util::{counted, one_line};
+use crate::util::{blocking, counted, one_line};
 
 pub fn check(command: &str) -> Parsed {
     let command = command.to_owned();
@@ -15,8 +16,25 @@ pub fn instructions(argument: &str) -> Parsed {
     reloading(argument, |cx| {
         let model = &cx.session.model.active;
         let setup = model.known_setup().unwrap_or_else(|| model.assumed_setup().into());
-        Ok(Some(reports::instructions(&setup.sections.instructions)))
+        let mut loaded_files = (*model.project_context.loaded_files()).clone();
+        loaded_files.instructions = setup.sections.instructions.clone();
+        show_survey(cx, "Instructions", loaded_files, Survey::sections)
     })
+}
+
+pub fn hooks(_: &str) -> Parsed {
+    at_once(|cx| show_survey(cx, "Hooks", LoadedFiles::default(), Survey::hook_sections))
+}
+
+fn show_survey(
+    cx: &mut CommandContext,
+    title: &'static str,
+    loaded_files: LoadedFiles,
+    sections: fn(&Survey) -> Vec<Section>,
+) -> CommandResult {
+    let settings = cx.session.services.settings.clone();
+    let report = move || Ok(CommandOutput::sheet(title, sections(&Survey::new(&settings, loaded_files))));
+    cx.output_later(async move { blocking(report).await.map_err(|error| not_done(error).into()) })
 }
 
 pub fn skills(argument: &str) -> Parsed {

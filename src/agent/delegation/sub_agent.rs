@@ -37,7 +37,8 @@ impl SubAgent {
         let (watcher, own_end) = channel();
         let journal = parent.journal().for_sub_agent(own_end.events.clone());
         let model = parent.model.for_sub_agent(self.role.clone());
-        let session = SessionHandle { journal: journal.clone(), ..parent.session.clone() };
+        let hooks = parent.session.hooks.for_sub_agent();
+        let session = SessionHandle { journal: journal.clone(), hooks, ..parent.session.clone() };
         let project_context = Arc::new(ForTools::new(model.clone(), journal.clone()));
         let context = Context { project_context: Some(project_context), ..parent.tool_context.clone() };
         let mut record = Record::new(&self);

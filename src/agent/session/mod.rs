@@ -30,6 +30,7 @@ use super::turn::context::{Origin, TurnContext};
 use super::turn::intent::Intent;
 use super::turn::tool_calls::Batch;
 use super::turn::{WorkResult, checks};
+use super::user_hooks::{self, InForce, UserHooks};
 use super::worktrees::{Place, entry};
 use crate::protocol::*;
 use crate::tools::{Context, ToolSessionState};
@@ -49,6 +50,7 @@ pub(super) struct Session {
     /// What the user has allowed in this conversation.
     pub tool_state: Arc<ToolSessionState>,
     pub documents: Documents,
+    pub hooks: UserHooks,
     work: Option<ActiveWork>,
     turn_span: Option<Span>,
 }
@@ -59,6 +61,7 @@ pub(super) struct SessionHandle {
     pub services: Arc<SharedServices>,
     pub journal: Journal,
     pub place: Place,
+    pub hooks: UserHooks,
 }
 
 impl Session {
@@ -87,13 +90,19 @@ impl Session {
             model,
             tool_state,
             documents: Documents::default(),
+            hooks: UserHooks::default(),
             work: None,
             turn_span: None,
         }
     }
 
     pub fn handle(&self) -> SessionHandle {
-        SessionHandle { services: self.services.clone(), journal: self.journal.clone(), place: self.place.clone() }
+        SessionHandle {
+            services: self.services.clone(),
+            journal: self.journal.clone(),
+            place: self.place.clone(),
+            hooks: self.hooks.clone(),
+        }
     }
 
     pub fn project_context(&self) -> &ProjectContext {
@@ -262,7 +271,12 @@ impl Session {
             let tool_context = entry::enter(&cx.session, cx.tool_context.clone()).await?;
             let snapshots = cx.services().snapshots(&tool_context.workspace, &id);
             let recorder = Arc::new(Recorder::new(snapshots, cx.journal().clone(), turn));
-            Ok(work(TurnContext { tool_context, recorder, ..cx }).await)
+            let cx = TurnContext { tool_context, recorder, ..cx };
+            cx.session.hooks.set(InForce::load(&cx.services().settings).await);
+            let result = work(cx.clone()).await;
+            cx.session.hooks.tell(cx.journal());
+            user_hooks::notify_when_idle(&cx.session, &cx.tool_context);
+            Ok(result)
         };
         self.start_turn_unprepared(journal, turn, origin, async move |cx| prepared(cx).await.unwrap_or_else(|end| end))
     }

@@ -8,21 +8,21 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::SessionHandle;
-use super::approver::Approver;
 use super::journal::{JournalState, Observed};
 use super::redaction::redact_diffs;
 use crate::agent::models::active_model::RareTools;
 use crate::agent::services::ClientMode;
 use crate::agent::trace::Span;
 use crate::agent::turn::context::{Origin, TurnContext};
+use crate::agent::user_hooks::CallGate;
 use crate::protocol::*;
-use crate::tools::{self, AgentAction, CommandSpec, Context, Supervisor, ToolOutput};
+use crate::tools::{self, AgentAction, CallHooks, CommandSpec, Context, Supervisor, ToolOutput};
 use crate::workspace::process::live_command::Progress;
 use crate::workspace::snapshots::{ChangeScope, ShellUse};
 
 /// Supervises one running call, and keeps its card in the transcript up to date.
 pub struct Card<'a> {
-    approver: Approver<'a>,
+    gate: CallGate<'a>,
     cx: &'a TurnContext,
     id: EntryId,
     card: Mutex<ToolCard>,
@@ -35,9 +35,8 @@ pub struct Card<'a> {
 impl<'a> Card<'a> {
     /// Follows a card that is in the transcript already, as the entry `id`.
     pub fn new(cx: &'a TurnContext, id: EntryId, card: ToolCard) -> Self {
-        let approver = Approver { session: &cx.session, cancel: &cx.tool_context.cancel };
         Self {
-            approver,
+            gate: CallGate::new(cx),
             cx,
             id,
             card: Mutex::new(card),
@@ -109,7 +108,19 @@ pub fn closed(card: ToolCard, tool_output: &ToolOutput) -> ToolCard {
 #[async_trait]
 impl Supervisor for Card<'_> {
     fn approver(&self) -> &dyn tools::Approver {
-        &self.approver
+        &self.gate
+    }
+
+    fn call_hooks(&self) -> Option<&dyn CallHooks> {
+        self.gate.has_hooks().then_some(&self.gate)
+    }
+
+    fn rewritten(&self, call: &ToolCall) {
+        let tools::Summary { subject, others } = tools::summarise(call);
+        self.update(|card| {
+            card.subject = subject;
+            card.arguments = others;
+        });
     }
 
     fn planned(&self, diffs: &[FileDiff]) {
@@ -176,10 +187,10 @@ impl Supervisor for Card<'_> {
         let is_own_work = !self.cx.journal().is_sub_agent() && !matches!(self.cx.origin, Origin::Relay(_));
         anyhow::ensure!(is_own_work, "this task cannot leave anything running. Run it without background.");
         anyhow::ensure!(
-            self.approver.session.services.client_mode.allows_tasks(),
+            self.cx.services().client_mode.allows_tasks(),
             "this client has no background tasks. Run it without background."
         );
-        self.approver.session.services.background_tasks.has_room()
+        self.cx.services().background_tasks.has_room()
     }
 
     async fn detach(&self, command: CommandSpec, context: &Context) -> ToolOutput {

@@ -1,5 +1,6 @@
 //! The turn loop: make room, ask the model, run its calls, and go round until it has answered.
 
+mod admission;
 mod agent_actions;
 pub(super) mod checks;
 pub(super) mod context;
@@ -34,6 +35,7 @@ use super::context::prompts;
 use super::models::active_model::{ModelSetup, RareTools};
 use super::models::edit_format::Evidence;
 use super::repair::{Habits, faults};
+use super::user_hooks;
 use crate::config::Settings;
 use crate::model::Hosting;
 use crate::protocol::*;
@@ -112,6 +114,8 @@ pub struct Turn {
     has_lowered_cap: bool,
     /// The server has found the window full, whatever our estimate says.
     must_compact: bool,
+    /// How often the user's hooks have sent an answer back.
+    continuations: u32,
 }
 
 impl Turn {
@@ -139,11 +143,15 @@ impl Turn {
             overflows: 0,
             has_lowered_cap: false,
             must_compact: false,
+            continuations: 0,
         }
     }
 
     /// Runs the turn to its end, for a request that is in the history already.
     pub async fn run(mut self) -> WorkResult {
+        if let Err(end) = admission::admit_first(&self.cx).await {
+            return end;
+        }
         let has_peers = self.cx.services().has_peers();
         let session = self.cx.journal().lock().id().clone();
         let tasks = self.cx.services().background_tasks.has_any(&session);
@@ -157,14 +165,19 @@ impl Turn {
             } else if self.options.has_last_call && step == max_steps {
                 journal.lock().append_note(Note::instruction(prompts::LAST_STEP));
             }
-            match self.step().await {
-                Break(WorkResult::Answered(..)) if self.cx.journal().lock().has_steering() => {}
-                Break(WorkResult::Answered(Outcome::Complete, answer)) => {
-                    if let Break(end) = self.conclude(answer).await {
-                        return end;
-                    }
-                }
+            let next = match self.step().await {
+                Break(WorkResult::Answered(..)) if self.cx.journal().lock().has_steering() => continue,
+                Break(WorkResult::Answered(Outcome::Complete, answer)) => self.conclude(answer).await,
                 Break(WorkResult::Failed(reason)) => return self.fail(reason),
+                next => next,
+            };
+            match next {
+                Break(WorkResult::Answered(outcome, answer)) => {
+                    if user_hooks::may_stop(&answer, &mut self.continuations, &self.cx).await {
+                        return WorkResult::Answered(outcome, answer);
+                    }
+                    self.request.can_restart = false;
+                }
                 Break(end) => return end,
                 Continue(()) => {}
             }

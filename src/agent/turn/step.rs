@@ -9,13 +9,13 @@ use super::response_stream::{ModelResponse, complete, stream_response};
 use super::retries::Retries;
 use super::routing::{self, Route};
 use super::user_request::UserRequest;
-use super::{Turn, WorkResult};
-use crate::agent::context::project::skills;
+use super::{Turn, WorkResult, admission};
 use crate::agent::context::{budget, prompts};
 use crate::agent::models::active_model::{ModelSetup, Role};
 use crate::agent::models::onboarding;
 use crate::agent::models::provider_registry::Proof;
 use crate::agent::session::SessionHandle;
+use crate::agent::user_hooks;
 use crate::config::Reasoning;
 use crate::model::{ChatRequest, Failure, Hosting, ModelError, corrected_info, stated_input};
 use crate::protocol::*;
@@ -43,7 +43,9 @@ impl Turn {
         }
         let setup = &model.known_setup().unwrap_or(setup);
         self.restart_if_switched_to_text();
-        self.take_pending_input(setup);
+        self.warn_of_context(setup);
+        self.take_steering().await;
+        self.cx.session.hooks.tell(self.cx.journal());
         if !std::mem::replace(&mut self.has_read_request, true) {
             self.request = self.read_request(setup).await;
         }
@@ -60,11 +62,14 @@ impl Turn {
             // A compaction has had the project's context read again.
             return Continue(());
         }
+        // A compaction starts the session anew for the user's hooks.
+        user_hooks::start_session(&self.cx).await;
+        self.cx.session.hooks.tell(self.cx.journal());
         self.ask(setup).await
     }
 
-    /// Warns of problems with the project's context, and adds the user's steering messages to the history.
-    fn take_pending_input(&mut self, setup: &ModelSetup) {
+    /// Warns of problems with the project's context and the model.
+    fn warn_of_context(&self, setup: &ModelSetup) {
         let model = &self.cx.model;
         let journal = &mut *self.cx.journal().lock();
         for all in [&setup.sections.problems, &setup.sections.crowding] {
@@ -77,12 +82,15 @@ impl Turn {
             journal.update_status(|status| status.cautions.push(caveat.clone()));
             journal.warn(caveat);
         }
-        while let Some(input) = journal.consume_steering() {
+    }
+
+    /// Adds the user's steering messages to the history.
+    async fn take_steering(&mut self) {
+        if admission::admit_steering(&self.cx).await {
             self.postponed = None;
             self.stays_in_workspace = false;
             self.has_read_request = false;
-            journal.update_log(|log| log.was_refused = false);
-            skills::add_request(journal, model, &input.text, &input.documents);
+            self.cx.journal().lock().update_log(|log| log.was_refused = false);
         }
     }
 

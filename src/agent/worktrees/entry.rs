@@ -18,7 +18,7 @@ const IN_CHECKOUT: &str = "No, here too";
 
 /// Offers a worktree if another session is changing the checkout. Fails with the end of the work if it is stopped.
 pub async fn offer_worktree(session: &SessionHandle, context: &Context) -> Result<(), WorkResult> {
-    let SessionHandle { services, journal, place } = session;
+    let SessionHandle { services, journal, place, .. } = session;
     let own = journal.lock().id().clone();
     let has_rival = services.live.lock().iter().any(|other| other.writes_checkout && other.id != own);
     let is_open = matches!(place.location(), Location::Checkout { has_declined: false });
@@ -78,7 +78,7 @@ pub async fn enter_as_is(session: &SessionHandle, mut context: Context) -> Resul
 
 /// Makes or restores the session's worktree if it has no folder.
 pub(super) async fn make_present(session: &SessionHandle, context: &Context) -> Result<()> {
-    let SessionHandle { services, journal, place } = session;
+    let SessionHandle { services, journal, place, .. } = session;
     let said = match place.location() {
         Location::Checkout { .. } => return Ok(()),
         Location::Unknown(cause) => bail!("it is not known whether this session has a worktree: {cause}"),

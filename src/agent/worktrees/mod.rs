@@ -3,7 +3,7 @@
 pub mod entry;
 pub mod merge;
 mod place;
-mod setup;
+pub(super) mod setup;
 
 use std::time::Duration;
 

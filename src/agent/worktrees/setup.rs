@@ -6,6 +6,7 @@ use anyhow::{Context as _, Result, bail};
 
 use crate::agent::session::approver::Approver;
 use crate::agent::session::{SessionHandle, tool_card};
+use crate::config::{NO_HOME, Settings};
 use crate::protocol::*;
 use crate::store::lists::{self, WORKTREE_SETUP};
 use crate::tools::{self, Context, Decision, RUN_COMMAND};
@@ -25,16 +26,58 @@ const SOURCES: [(&str, &str, &str); 3] = [
 const CHECKOUT_VARIABLES: [&str; 3] = ["ZCODER_CHECKOUT", "CONDUCTOR_ROOT_PATH", "CODEX_SOURCE_TREE_PATH"];
 const WORKTREE_VARIABLES: [&str; 3] = ["ZCODER_WORKTREE", "CONDUCTOR_WORKSPACE_PATH", "CODEX_WORKTREE_PATH"];
 
+/// A project's set-up script, with the file that names it.
+pub struct SetupCommand {
+    pub file: &'static str,
+    pub script: String,
+}
+
+impl SetupCommand {
+    pub fn find(checkout: &Workspace) -> Result<Option<Self>> {
+        for (file, table, key) in SOURCES {
+            let Some(contents) = checkout.snapshot(&checkout.resolve(file)?)? else { continue };
+            let settings: toml::Table =
+                text_of(&contents.bytes).parse().with_context(|| format!("{file} is not TOML"))?;
+            match settings.get(table).and_then(|table| table.get(key)) {
+                Some(toml::Value::String(script)) if !script.trim().is_empty() => {
+                    return Ok(Some(Self { file, script: script.trim().to_owned() }));
+                }
+                Some(toml::Value::String(_)) | None => {}
+                Some(_) => bail!("{table}.{key} in {file} is not a string"),
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn is_trusted(&self, settings: &Settings) -> Result<bool> {
+        let home = settings.home.as_ref().context(NO_HOME)?;
+        Ok(lists::load(home, WORKTREE_SETUP, &settings.workspace)?.contains(&self.script))
+    }
+
+    pub fn trust(&self, settings: &Settings) -> Result<()> {
+        save_trusted(vec![self.script.clone()], settings)
+    }
+
+    pub fn untrust(settings: &Settings) -> Result<()> {
+        save_trusted(Vec::new(), settings)
+    }
+}
+
+fn save_trusted(scripts: Vec<String>, settings: &Settings) -> Result<()> {
+    let home = settings.home.as_ref().context(NO_HOME)?;
+    Ok(lists::change(home, WORKTREE_SETUP, &settings.workspace, |trusted| *trusted = scripts)?)
+}
+
 /// Runs the project's set-up command, if it has one and the user trusts it. The work goes on whatever comes of it.
 /// A command that is stopped runs again before the next turn.
 pub async fn run(worktree: Worktree, session: &SessionHandle, context: &Context) {
     let mut was_at_base = false;
     let run = async {
-        let Some((file, script)) = find(&session.services.workspace)? else { return Ok(()) };
-        ensure_trusted(file, &script, session, context).await?;
+        let Some(setup) = SetupCommand::find(&session.services.workspace)? else { return Ok(()) };
+        ensure_trusted(&setup, session, context).await?;
         let inspected = worktree.clone();
         was_at_base = blocking(move || inspected.is_at_base()).await?;
-        run_script(file, script, session, context).await
+        run_script(setup, session, context).await
     };
     let ran = run.await;
     if context.cancel.is_cancelled() {
@@ -46,7 +89,11 @@ pub async fn run(worktree: Worktree, session: &SessionHandle, context: &Context)
     }
 }
 
-async fn run_script(file: &str, script: String, session: &SessionHandle, context: &Context) -> Result<()> {
+async fn run_script(
+    SetupCommand { file, script }: SetupCommand,
+    session: &SessionHandle,
+    context: &Context,
+) -> Result<()> {
     let checkout = &session.services.workspace;
     let card = ToolCard { state: ToolState::Running, ..ToolCard::new(RUN_COMMAND, script.clone()) };
     let card = ToolCard { by_user: true, ..card.of_kind(ToolKind::Execute) };
@@ -70,29 +117,13 @@ fn exports(names: [&str; 3], folder: &Path) -> Result<String> {
     Ok(format!("export {}", names.map(|name| format!("{name}={value}")).join(" ")))
 }
 
-/// Returns the project's set-up script, with the file that names it.
-fn find(checkout: &Workspace) -> Result<Option<(&'static str, String)>> {
-    for (file, table, key) in SOURCES {
-        let Some(contents) = checkout.snapshot(&checkout.resolve(file)?)? else { continue };
-        let settings: toml::Table = text_of(&contents.bytes).parse().with_context(|| format!("{file} is not TOML"))?;
-        match settings.get(table).and_then(|table| table.get(key)) {
-            Some(toml::Value::String(script)) if !script.trim().is_empty() => {
-                return Ok(Some((file, script.trim().to_owned())));
-            }
-            Some(toml::Value::String(_)) | None => {}
-            Some(_) => bail!("{table}.{key} in {file} is not a string"),
-        }
-    }
-    Ok(None)
-}
-
 /// Succeeds if the script may run: because every command may, or because the user trusts this very text.
-async fn ensure_trusted(file: &str, script: &str, session: &SessionHandle, context: &Context) -> Result<()> {
+async fn ensure_trusted(setup: &SetupCommand, session: &SessionHandle, context: &Context) -> Result<()> {
+    let SetupCommand { file, script } = setup;
     let settings = &session.services.settings;
     let policy = context.tool_state.policy();
     let decision = context.exec_policy.decide(script, &context.workspace, context.workspace.root(), policy);
-    let home = settings.home.as_ref().context("there is no home folder")?;
-    let is_trusted = lists::load(home, WORKTREE_SETUP, &settings.workspace)?.iter().any(|trusted| trusted == script);
+    let is_trusted = setup.is_trusted(settings)?;
     match decision {
         Decision::Refuse(reason) => bail!("the command in {file} was not run, as {reason}"),
         Decision::Run if !policy.sandboxed => return Ok(()),
@@ -115,5 +146,5 @@ async fn ensure_trusted(file: &str, script: &str, session: &SessionHandle, conte
         .await
         .ok()
         .with_context(|| format!("the command in {file} is not trusted"))?;
-    Ok(lists::change(home, WORKTREE_SETUP, &settings.workspace, |trusted| *trusted = vec![script.to_owned()])?)
+    setup.trust(settings)
 }

@@ -111,7 +111,9 @@ impl Run {
         let Self { harness, command, input, timeout } = self;
         let mut output = Timed { kept: Capture::new(MAX_OUTPUT_BYTES), began: Instant::now(), tick };
         let mut errors = Capture::new(MAX_COMPLAINT_CHARS);
-        let ending = process::run_apart(command, input.as_deref(), timeout, (&mut output, &mut errors), cancel).await;
+        let sinks = (&mut output, &mut errors);
+        let ending =
+            process::run_apart(command, input.as_deref(), timeout, sinks, process::Leftovers::Killed, cancel).await;
         let title = harness.title();
         let output = output.kept.into_text();
         let complaint = decode::unstyled(&errors.into_text());

@@ -54,13 +54,17 @@ pub struct Instructions {
     pub rules: Vec<Rule>,
     /// The files of Claude Code's that do not count, since their folder has an `AGENTS.md`.
     pub passed_over: Vec<PathBuf>,
+    /// The files outside the project that its own files import, whether or not they are trusted.
+    pub outside_imports: Vec<PathBuf>,
+    /// The files outside the project that the user has let it import.
+    trusted_imports: Vec<PathBuf>,
     pub problems: Vec<String>,
 }
 
 impl Instructions {
     /// Reads what holds in all of the workspace. `root` is the project's root, which holds the workspace.
-    pub fn discover(settings: &Settings, root: &Path) -> Self {
-        let mut reader = Reader::new(settings, root, &[]);
+    pub fn discover(settings: &Settings, root: &Path, trusted_imports: Vec<PathBuf>) -> Self {
+        let mut reader = Reader::new(settings, root, &Self { trusted_imports, ..Self::default() });
         let has_own = settings.home.as_ref().is_some_and(|home| reader.main_file(home, Owner::User));
         if let Some(claude) = &settings.extensions.claude_home {
             if !has_own {
@@ -78,7 +82,7 @@ impl Instructions {
     /// Reads what holds for some files besides these instructions: the files of their folders, and the rules that match.
     pub fn for_files(&self, paths: &[&WorkspacePath], workspace: &Workspace, settings: &Settings) -> Self {
         let root = git::project_root(workspace.root());
-        let mut reader = Reader::new(settings, root, &self.sources);
+        let mut reader = Reader::new(settings, root, self);
         for folder in own_folders_above(paths, workspace) {
             reader.project_folder(&workspace.absolute(&folder));
         }

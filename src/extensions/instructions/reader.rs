@@ -9,7 +9,7 @@ use super::{Instructions, Rule, Source, markup};
 use crate::config::{Settings, expanded};
 use crate::extensions::files;
 use crate::extensions::front_matter::FrontMatter;
-use crate::workspace::secrets::holds_secrets;
+use crate::workspace::secrets::{has_secret_name, holds_secrets};
 
 /// An import can have imports, to this depth.
 const MAX_HOPS: usize = 4;
@@ -36,10 +36,11 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// `root` is the project's root, and `in_force` what the model has already.
-    pub fn new(settings: &'a Settings, root: &'a Path, in_force: &[Source]) -> Self {
+    pub fn new(settings: &'a Settings, root: &'a Path, in_force: &Instructions) -> Self {
         let in_project = |source: &Source| root.join(source.path.strip_prefix(&source.root).unwrap_or(&source.path));
-        let taken = in_force.iter().filter_map(|source| in_project(source).canonicalize().ok()).collect();
-        Self { settings, root, taken, found: Instructions::default() }
+        let taken = in_force.sources.iter().filter_map(|source| in_project(source).canonicalize().ok()).collect();
+        let found = Instructions { trusted_imports: in_force.trusted_imports.clone(), ..Instructions::default() };
+        Self { settings, root, taken, found }
     }
 
     /// Reads the first of a folder's files that is not blank, and returns whether there was one.
@@ -99,9 +100,11 @@ impl<'a> Reader<'a> {
             }
         }
         // What such a rule imports comes only with it, and so may also be imported elsewhere.
-        let mut own = Reader { taken: self.taken.clone(), found: Instructions::default(), ..*self };
+        let found = Instructions { trusted_imports: self.found.trusted_imports.clone(), ..Instructions::default() };
+        let mut own = Reader { taken: self.taken.clone(), found, ..*self };
         own.take(path, body, owner, 0);
         self.found.problems.append(&mut own.found.problems);
+        self.found.outside_imports.append(&mut own.found.outside_imports);
         if !own.found.sources.is_empty() {
             let base = base.strip_prefix(self.root).unwrap_or(Path::new("")).to_owned();
             self.found.rules.push(Rule { base, globs, sources: own.found.sources });
@@ -163,9 +166,14 @@ impl<'a> Reader<'a> {
         let Some(real) = path.canonicalize().ok().filter(|real| real.is_file() && !self.taken.contains(real)) else {
             return;
         };
-        let refusal = if owner == Owner::Project && !real.starts_with(self.root) {
-            "it is outside the project".to_owned()
+        let leaves_project = owner == Owner::Project && !real.starts_with(self.root);
+        if leaves_project && !has_secret_name(&real) && !self.found.outside_imports.contains(&real) {
+            self.found.outside_imports.push(real.clone());
+        }
+        let refusal = if leaves_project && !self.found.trusted_imports.contains(&real) {
+            "it is outside the project, and not trusted".to_owned()
         } else {
+            let owner = if leaves_project { Owner::User } else { owner };
             match self.read(&real, owner) {
                 Ok(bytes) if holds_secrets(&real, &bytes) => "it usually holds secrets".to_owned(),
                 Ok(bytes) => return self.take(&real, files::text(&bytes).trim(), owner, hops),

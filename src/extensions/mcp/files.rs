@@ -54,7 +54,7 @@ pub fn load(settings: &Settings) -> Configured {
                 problems.extend(own.problems);
             }
             Ok((own, _)) if own.servers.is_empty() => problems.extend(own.problems),
-            Ok(_) => problems.push("The project's .mcp.json is not trusted as it stands, so its servers are left out. Review it with /mcp trust, or `zcoder-gui mcp trust`.".to_owned()),
+            Ok(_) => problems.push("The project's .mcp.json is not trusted as it stands, so its servers are left out. Review it with /trust, or `zcoder-gui trust`.".to_owned()),
             Err(error) => problems.push(format!("{error:#}")),
         }
     }
@@ -169,7 +169,7 @@ impl File {
         [&heading(&self.path), self.bytes.as_deref().unwrap_or_default()].concat()
     }
 
-    fn is_trusted(&self) -> bool {
+    pub fn is_trusted(&self) -> bool {
         let record = self.record();
         self.bytes.is_some()
             && records(self.home.as_deref()).any(|file| fs::read(file).is_ok_and(|bytes| bytes == record))

@@ -198,7 +198,7 @@ impl Server {
     async fn connect(&self) -> Result<(Connection, Vec<Listed>)> {
         let is_trusted =
             self.definition.scope != Scope::Project || files::load(&self.settings).servers.contains(&self.definition);
-        ensure!(is_trusted, "the project's .mcp.json is no longer trusted as it stands; see /mcp trust.");
+        ensure!(is_trusted, "the project's .mcp.json is no longer trusted as it stands; see /trust.");
         let mut greeting = self.record().greeting;
         loop {
             let mut connection = Connection::new(self.changes.clone());

@@ -105,6 +105,12 @@ impl Tool for McpTool {
         &self.spec
     }
 
+    fn name_in_hooks(&self) -> Option<String> {
+        // The name that the model is offered may have lost its hyphens, or have been shortened.
+        let plain = |name: &str| name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
+        Some(format!("mcp__{}__{}", plain(&self.server.definition.name), plain(&self.name)))
+    }
+
     fn kind(&self) -> ToolKind {
         ToolKind::External
     }

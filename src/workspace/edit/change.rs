@@ -151,11 +151,11 @@ impl ChangeSet {
         })
     }
 
-    /// Returns the bytes of each file that is removed.
-    pub fn removed(&self) -> impl Iterator<Item = &[u8]> {
+    /// Returns each file that is removed, with its bytes.
+    pub fn removals(&self) -> impl Iterator<Item = (&WorkspacePath, &[u8])> {
         self.changes()
             .filter(|(_, change)| change.after.is_none())
-            .filter_map(|(_, change)| Some(&change.before.as_ref()?.bytes[..]))
+            .filter_map(|(path, change)| Some((path, &change.before.as_ref()?.bytes[..])))
     }
 
     /// Returns each file that the plan has looked at, as it was.

@@ -207,7 +207,8 @@ impl<'a> Repository<'a> {
         }
         let mut output = Capture::new(limit);
         let mut errors = Capture::new(MAX_COMPLAINT_BYTES);
-        let running = process::run_apart(command, None, TIMEOUT, (&mut output, &mut errors), self.cancel);
+        let sinks = (&mut output, &mut errors);
+        let running = process::run_apart(command, None, TIMEOUT, sinks, process::Leftovers::Killed, self.cancel);
         match running.await.context("cannot run git")? {
             Ending::Exited(0) => Ok(output.into_text()),
             Ending::TimedOut => bail!("git {} timed out", arguments[0]),

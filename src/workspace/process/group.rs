@@ -2,12 +2,16 @@
 
 use std::io::{self, ErrorKind};
 use std::os::fd::BorrowedFd;
+use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use rustix::process::{self, Pid, Signal};
 use tokio::process::{Child, Command};
 
 use super::pty::Pty;
+
+/// An empty session is let go of this soon, since its id may come to mean another.
+const LEFTOVER_POLL: Duration = Duration::from_secs(2);
 
 /// Kills a session when dropped, which also covers a future that is abandoned.
 pub struct ProcessGroup {
@@ -59,6 +63,16 @@ impl ProcessGroup {
 
     pub fn is_empty(&self) -> bool {
         members(self.id).is_empty()
+    }
+
+    /// Leaves the session's processes running until they end, or the runtime does.
+    pub fn let_run(self) {
+        tokio::spawn(async move {
+            // Without /proc no member is found, and only the process group can be asked.
+            while !self.is_empty() || process::test_kill_process_group(self.id).is_ok() {
+                tokio::time::sleep(LEFTOVER_POLL).await;
+            }
+        });
     }
 
     pub fn signal(&self, signal: Signal) {

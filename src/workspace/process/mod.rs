@@ -64,6 +64,14 @@ impl Ending {
     }
 }
 
+/// What becomes of the processes that a program leaves running when it exits.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leftovers {
+    Killed,
+    /// They run on until we end.
+    Kept,
+}
+
 /// Takes stdout and stderr from a pipe, in the order written.
 pub trait Sink: Send {
     fn write(&mut self, bytes: &[u8]);
@@ -124,7 +132,7 @@ pub async fn run(
     sink: &mut impl Sink,
     cancel: &CancellationToken,
 ) -> io::Result<Ending> {
-    run_wired(command, Stdio::null(), None, timeout, sink, cancel).await
+    run_wired(command, Stdio::null(), None, timeout, sink, Leftovers::Killed, cancel).await
 }
 
 /// Runs a program as [`run`] does, but with `input` on stdin and with stderr kept apart.
@@ -133,6 +141,7 @@ pub async fn run_apart(
     input: Option<&str>,
     timeout: Duration,
     (output, errors): (&mut impl Sink, &mut impl Sink),
+    leftovers: Leftovers,
     cancel: &CancellationToken,
 ) -> io::Result<Ending> {
     // Unlike a pipe, a file needs no writer to be kept waiting.
@@ -146,7 +155,7 @@ pub async fn run_apart(
     };
     let (theirs, mut ours) = tokio::net::unix::pipe::pipe()?;
     let mut buffer = vec![0; 64 << 10];
-    let running = run_wired(command, stdin, Some(theirs.into_blocking_fd()?), timeout, output, cancel);
+    let running = run_wired(command, stdin, Some(theirs.into_blocking_fd()?), timeout, output, leftovers, cancel);
     let reading = async {
         while let Ok(length @ 1..) = ours.read(&mut buffer).await {
             errors.write(&buffer[..length]);
@@ -175,11 +184,13 @@ async fn run_wired(
     stderr: Option<OwnedFd>,
     timeout: Duration,
     sink: &mut impl Sink,
+    leftovers: Leftovers,
     cancel: &CancellationToken,
 ) -> io::Result<Ending> {
     let (ours, theirs) = io::pipe()?;
     let theirs = OwnedFd::from(theirs);
-    let control = if stderr.is_some() { Control::Apart } else { Control::None };
+    // A terminal would hang up on the leftovers when the program exits.
+    let control = if stderr.is_some() && leftovers == Leftovers::Killed { Control::Apart } else { Control::None };
     command.stdin(stdin).stdout(theirs.try_clone()?).stderr(stderr.map_or_else(|| theirs.try_clone(), Ok)?);
     let (mut child, session) = ProcessGroup::start(command, control)?;
 
@@ -219,7 +230,11 @@ async fn run_wired(
         session.signal(Signal::TERM);
         deadline.as_mut().reset(tokio::time::Instant::now() + GRACE);
     };
-    drop(session);
+    if leftovers == Leftovers::Kept && stopping.is_none() {
+        session.let_run();
+    } else {
+        drop(session);
+    }
     sink.write(&read_the_rest(ours.get_ref()));
     Ok(ending)
 }

@@ -103,6 +103,11 @@ impl Sandbox {
         self.scratch.remove();
     }
 
+    /// Returns the temporary folder of confined commands: where it is on the host, and where they find it.
+    pub fn temporary_folder(&self) -> (PathBuf, &'static Path) {
+        (self.scratch.tmp(), Path::new("/tmp"))
+    }
+
     pub fn has_network(&self) -> bool {
         self.settings.network
     }

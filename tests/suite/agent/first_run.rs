@@ -238,7 +238,7 @@ fn doctor_passes_a_sound_machine_and_has_a_remedy_for_each_failure() {
             .join(" ")
     };
     let sound = finish(project.zcoder(&model.host).env("DISPLAY", &display.name).arg("doctor")).succeeded();
-    assert_eq!(marks(&sound.stdout), "✓display ✓adapter ✓fonts ✓server ✓model ✓store ✓sandbox");
+    assert_eq!(marks(&sound.stdout), "✓display ✓adapter ✓fonts ✓server ✓model ✓store ✓sandbox ✓set-up");
     assert!(!project.has("../home"));
     assert_has(&project.run(&model, &["doctor", "-m", "absent"]).stdout, "ollama pull absent");
 
@@ -249,7 +249,7 @@ fn doctor_passes_a_sound_machine_and_has_a_remedy_for_each_failure() {
     );
     assert_eq!(
         (broken.status, marks(&broken.stdout).as_str()),
-        (1, "✗display ✗adapter ✓fonts ✗server ⚠model ✗store ✗sandbox")
+        (1, "✗display ✗adapter ✓fonts ✗server ⚠model ✗store ✗sandbox ✓set-up")
     );
     for remedy in ["desktop session", "mesa-vulkan-drivers", "ollama serve", "Move it aside", "install bubblewrap"] {
         assert_has(&broken.stdout, remedy);

@@ -9,6 +9,7 @@ mod nested_instructions;
 pub mod prompt_sections;
 pub mod reports;
 pub mod skills;
+pub mod survey;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ pub use for_tools::ForTools;
 use parking_lot::Mutex;
 
 use crate::agent::session::journal::JournalState;
+use crate::agent::trust::Trusted;
 use crate::config::Settings;
 use crate::extensions::instructions::Instructions;
 use crate::extensions::mcp::Server;
@@ -39,7 +41,7 @@ impl LoadedFiles {
         let root = git::project_root(&settings.workspace);
         let notes = memory::load(settings);
         Self {
-            instructions: Instructions::discover(settings, root),
+            instructions: Instructions::discover(settings, root, Trusted::load(settings).imports()),
             skills: Skills::discover(settings, root),
             memory_problem: notes.as_ref().err().map(|error| format!("The memory cannot be read. {error}")),
             notes: notes.unwrap_or_default(),

@@ -1,42 +1,17 @@
-//! What `/instructions`, `/skills`, `/memory` and `/mcp` say.
-
-use std::path::PathBuf;
+//! What `/skills`, `/memory` and `/mcp` say.
 
 use super::prompt_sections::tokens;
 use super::{ContextSnapshot, LoadedFiles, memory, skills};
-use crate::extensions::instructions::{Instructions, Rule};
 use crate::extensions::mcp::{self, State, Transport};
 use crate::protocol::*;
 use crate::util::counted;
 
-fn filled(sections: impl IntoIterator<Item = Section>) -> Vec<Section> {
+pub(super) fn filled(sections: impl IntoIterator<Item = Section>) -> Vec<Section> {
     sections.into_iter().filter(|(_, facts)| !facts.is_empty()).collect()
 }
 
-fn problems<'a>(all: impl IntoIterator<Item = &'a String>) -> Section {
+pub(super) fn problems<'a>(all: impl IntoIterator<Item = &'a String>) -> Section {
     ("Problems", all.into_iter().map(|problem| InfoRow::new("⚠", problem)).collect())
-}
-
-pub fn instructions(instructions: &Instructions) -> CommandOutput {
-    let sources = (1..).zip(&instructions.sources);
-    let mut facts: Vec<_> = sources
-        .map(|(number, source)| {
-            InfoRow::new(number.to_string(), format!("{} · {} bytes", source.path.display(), source.text.len()))
-        })
-        .collect();
-    facts.extend(facts.is_empty().then(|| InfoRow::new("None", "Put an AGENTS.md in the project, or in $ZCODER_HOME")));
-    let rule = |rule: &Rule| {
-        let globs: Vec<_> = rule.globs.iter().map(|glob| glob.glob()).collect();
-        Some(InfoRow::new(&rule.sources.first()?.label, globs.join(", ")))
-    };
-    let passed_over = |path: &PathBuf| InfoRow::new("–", format!("{}, as its folder has an AGENTS.md", path.display()));
-    let sections = [
-        ("In force; later ones win", facts),
-        ("Given when a matching file is touched", instructions.rules.iter().filter_map(rule).collect()),
-        ("Passed over", instructions.passed_over.iter().map(passed_over).collect()),
-        problems(&instructions.problems),
-    ];
-    CommandOutput::sheet("Instructions", filled(sections))
 }
 
 pub fn skills(loaded_files: &LoadedFiles, history: &History) -> CommandOutput {

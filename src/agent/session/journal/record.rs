@@ -69,13 +69,19 @@ impl TurnLog {
         self.edits > 0 || self.has_unknown_effects
     }
 
+    /// Notes that files have changed, which need not be the model's doing.
+    pub fn add_files(&mut self, paths: &[String]) {
+        self.files.extend(paths.iter().cloned());
+        self.record.files = self.files.iter().take(MAX_LISTED).cloned().collect();
+        self.record.file_count = self.files.len();
+    }
+
     pub fn add_call(&mut self, tool_output: &ToolOutput, observed: &Observed) {
         let purpose = if let ToolEffect::Ran { purpose, .. } = tool_output.effect { Some(purpose) } else { None };
         let snapshot = if let Observed::Changed(files) = observed { &files[..] } else { &[] };
         if !snapshot.is_empty() || !tool_output.changed.is_empty() {
-            self.files.extend(snapshot.iter().chain(&tool_output.changed).cloned());
-            self.record.files = self.files.iter().take(MAX_LISTED).cloned().collect();
-            self.record.file_count = self.files.len();
+            self.add_files(snapshot);
+            self.add_files(&tool_output.changed);
             self.record.check = None;
             self.edits += usize::from(purpose != Some(Purpose::Check));
             self.record.has_new_error = tool_output.effect == ToolEffect::Edited { has_new_error: true };

@@ -1,0 +1,52 @@
+//! The hooks that may run: the user's own, and those that they have trusted.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::agent::trust::Trusted;
+use crate::config::Settings;
+use crate::extensions::hooks::{Event, Hook, HookFile, HookFiles};
+use crate::util::blocking;
+
+/// The files whose hooks run, and what the user should hear of all the files.
+#[derive(Default)]
+pub struct InForce {
+    pub files: Vec<HookFile>,
+    pub project_folder: PathBuf,
+    pub problems: Vec<String>,
+    pub unsupported: Vec<String>,
+}
+
+impl InForce {
+    pub fn read(settings: &Settings) -> Self {
+        let HookFiles { mut files, project_folder, mut problems, unsupported } = HookFiles::read(settings);
+        let trusted = if files.is_empty() { Trusted::default() } else { Trusted::load(settings) };
+        files.retain(|file| trusted.has_hooks(file));
+        problems.extend(trusted.problem);
+        Self { files, project_folder, problems, unsupported }
+    }
+
+    /// Like [`read`](Self::read), off the runtime's threads.
+    pub async fn load(settings: &Arc<Settings>) -> Self {
+        let settings = settings.clone();
+        let read = blocking(move || Ok(Self::read(&settings))).await;
+        read.unwrap_or_else(|error| Self { problems: vec![format!("No hook runs: {error}")], ..Self::default() })
+    }
+
+    fn hooks(&self) -> impl Iterator<Item = (&HookFile, &Hook)> {
+        self.files.iter().flat_map(|file| file.hooks.iter().map(move |hook| (file, hook)))
+    }
+
+    pub(super) fn has_any(&self, is_wanted: impl Fn(Event) -> bool) -> bool {
+        self.hooks().any(|(_, hook)| is_wanted(hook.event))
+    }
+
+    /// Returns the hooks that run for an event with this input. A command that several of them name runs once.
+    pub(super) fn matching(&self, event: Event, input: &Value) -> Vec<(&HookFile, &Hook)> {
+        let mut lines = HashSet::new();
+        self.hooks().filter(|(_, hook)| hook.applies(event, input) && lines.insert(hook.line())).collect()
+    }
+}

@@ -1,0 +1,84 @@
+//! The project's scripts that its hooks may run. They are a part of what is trusted, since a pull or the model could
+//! otherwise change what runs unasked without touching the settings.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::{Hook, PROJECT_VARIABLE};
+use crate::protocol::quoted;
+
+const HOOKS_FOLDER: &str = ".claude/hooks";
+const ENDINGS: [&str; 12] = ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php"];
+/// These hold what a script's tools make, which changes by itself.
+const MADE_FOLDERS: [&str; 4] = ["node_modules", "__pycache__", ".venv", "venv"];
+const MAX_ENTRIES: usize = 2000;
+/// A larger file is a program, of which only the start and the size are looked at.
+const MAX_HASHED_BYTES: u64 = 4 << 20;
+
+/// The hash of each script, by its path from the project's folder.
+#[derive(Clone, Default)]
+pub struct Scripts(BTreeMap<PathBuf, blake3::Hash>);
+
+impl Scripts {
+    /// Finds the scripts that the hooks name, and those in `.claude/hooks`, which those may load. Logs and other data
+    /// are left out, as hooks write them.
+    pub fn of(hooks: &[Hook], folder: &Path) -> Self {
+        let mut walk = ignore::WalkBuilder::new(folder.join(HOOKS_FOLDER));
+        walk.standard_filters(false).sort_by_file_name(Ord::cmp);
+        walk.filter_entry(|entry| MADE_FOLDERS.iter().all(|name| entry.file_name() != *name));
+        let in_folder = walk.build().take(MAX_ENTRIES).flatten().map(ignore::DirEntry::into_path);
+        let named = hooks.iter().flat_map(relative_words).take(MAX_ENTRIES).map(|word| folder.join(word));
+        let entry = |path: PathBuf| Some((path.strip_prefix(folder).ok()?.to_owned(), hash_of_script(&path)?));
+        Self(named.chain(in_folder).filter_map(entry).collect())
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.0.keys().map(|path| name_of(path)).collect()
+    }
+
+    pub fn add_to(&self, hasher: &mut blake3::Hasher) {
+        for (path, hash) in &self.0 {
+            hasher.update(path.as_os_str().as_encoded_bytes());
+            hasher.update(hash.as_bytes());
+        }
+    }
+
+    /// Returns one of these scripts that `known` lacks, or has with another text.
+    pub fn first_unlike(&self, known: &Self) -> Option<String> {
+        self.0.iter().find(|(path, hash)| known.0.get(*path) != Some(hash)).map(|(path, _)| name_of(path))
+    }
+}
+
+fn name_of(path: &Path) -> String {
+    let name = path.to_string_lossy();
+    if name.contains(char::is_control) { quoted(&name) } else { name.into_owned() }
+}
+
+/// Returns the words of a hook's command that could be paths in the project.
+fn relative_words(hook: &Hook) -> Vec<String> {
+    // The shell's own words keep a quoted space, and the rough ones find a path inside `bash -c '…'` or `$(…)`.
+    let exact = shlex::split(&hook.command).unwrap_or_default();
+    let unquoted = hook.command.replace(['"', '\''], "");
+    let rough = unquoted.split(|letter: char| letter.is_whitespace() || ";|&()<>=`".contains(letter));
+    let words = exact.iter().chain(hook.args.iter().flatten()).map(String::as_str).chain(rough);
+    let relative = |word: &str| {
+        // The variable may have braces or a default, and `$(git rev-parse --show-toplevel)/x` leaves a slash in front.
+        let after_variable = word.split_once(PROJECT_VARIABLE).and_then(|(_, rest)| Some(&rest[rest.find('/')?..]));
+        after_variable.unwrap_or(word).trim_start_matches("./").trim_start_matches('/').to_owned()
+    };
+    words.map(relative).filter(|word| !word.is_empty()).collect()
+}
+
+fn hash_of_script(path: &Path) -> Option<blake3::Hash> {
+    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
+    let has_ending = path.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known));
+    if !has_ending && metadata.permissions().mode() & 0o111 == 0 {
+        return None;
+    }
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&metadata.len().to_le_bytes());
+    hasher.update_reader(std::io::Read::take(File::open(path).ok()?, MAX_HASHED_BYTES)).ok()?;
+    Some(hasher.finalize())
+}
