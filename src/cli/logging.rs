@@ -58,7 +58,7 @@ impl Drop for MaskedLine {
             keys.mask(&mut line);
         }
         // A library may quote a token that we were never told of.
-        let line = escape_controls(&Masker::new([]).apply(&line));
+        let line = escape_controls(&Masker::new([], None).apply(&line));
         // A closed stderr is no reason to stop the work.
         let _ = io::stderr().write_all(line.as_bytes());
     }

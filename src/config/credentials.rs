@@ -80,9 +80,12 @@ impl ApiKeys {
         }
     }
 
+    pub fn all(&self) -> Vec<String> {
+        self.secrets().clone()
+    }
+
     pub fn add_all(&self, other: &Self) {
-        let secrets = other.secrets().clone();
-        for secret in &secrets {
+        for secret in &other.all() {
             self.add(secret);
         }
     }

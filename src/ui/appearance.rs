@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::canvas::theme::Theme;
 use crate::config::themes::{self, Themes};
 use crate::config::{Colours, Settings, WindowSettings};
-use crate::text::masking::Masker;
+use crate::text::masking::{KnownSecrets, Masker};
 
 pub const AUTO: &str = "auto";
 const ZOOM_STEP: f64 = 1.1;
@@ -23,6 +23,18 @@ pub struct Appearance {
     pub settings: WindowSettings,
     /// What hides secrets. It is `Some` only while presenting.
     pub masker: Option<Arc<Masker>>,
+    /// The secrets of files and variables, once they have been looked for.
+    pub known_secrets: Option<Arc<KnownSecrets>>,
+    pub secret_search: SecretSearch,
+}
+
+/// How the search for secrets stands. Only one runs at a time.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SecretSearch {
+    Idle,
+    Running,
+    /// Files may have changed since the running one began.
+    Overtaken,
 }
 
 fn without_port(server: &str) -> &str {
@@ -43,6 +55,8 @@ impl Appearance {
             zoom: 0,
             settings,
             masker: None,
+            known_secrets: None,
+            secret_search: SecretSearch::Idle,
         }
     }
 
@@ -55,7 +69,8 @@ impl Appearance {
         let host = without_port(server);
         let is_public = ["127.", "[::1]"].iter().any(|loopback| host.starts_with(loopback))
             || crate::config::BUILT_IN.iter().any(|usual| usual.host.split('/').nth(2) == Some(host));
-        let masker = Masker::new(self.settings.personal.iter().cloned().chain((!is_public).then(|| host.to_owned())));
+        let names = self.settings.personal.iter().cloned().chain((!is_public).then(|| host.to_owned()));
+        let masker = Masker::new(names, self.known_secrets.clone());
         if self.masker.as_deref() != Some(&masker) {
             self.masker = Some(Arc::new(masker));
         }

@@ -8,6 +8,7 @@ use crate::picture::{Bitmap, Size};
 use crate::protocol::{Attachment, Blob, SessionId, Submission};
 use crate::terminal::Terminal;
 use crate::text::highlight::{Language, Token};
+use crate::text::masking::KnownSecrets;
 
 /// The number that matches a service's reply to its request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,6 +41,8 @@ pub enum Request {
     Attach(Attachable),
     /// Runs the user's editor on this text, in this terminal.
     EditDraft(String, Terminal),
+    /// Asks for the secrets that presenting hides wherever they appear.
+    FindSecrets,
     OpenLink(String),
     Notify {
         title: String,
@@ -159,6 +162,7 @@ pub enum Reply {
     },
     Attached(Attachment),
     Decoded(Result<Arc<Bitmap>, String>),
+    Secrets(Arc<KnownSecrets>),
     Sidebar(bool),
     Themes(Themes),
     /// The recent projects, the last used first.

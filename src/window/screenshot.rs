@@ -60,7 +60,10 @@ pub fn take(Project { settings, status, link }: Project, file: &Path, size: [u32
                 // The draft and the history belong to real windows.
                 Effect::Service(
                     id,
-                    request @ (Request::Highlight(_) | Request::Decode(..) | Request::File(FileRequest::LoadSidebar)),
+                    request @ (Request::Highlight(_)
+                    | Request::FindSecrets
+                    | Request::Decode(..)
+                    | Request::File(FileRequest::LoadSidebar)),
                 ) => {
                     requests_open += 1;
                     services.request(id, request);

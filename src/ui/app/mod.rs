@@ -162,6 +162,7 @@ impl App {
     pub(super) fn files_may_have_changed(&mut self) {
         self.session.tabs.files_may_have_changed();
         self.context.pictures.files_may_have_changed();
+        self.look_for_secrets();
     }
 
     pub fn draft(&self) -> &str {
@@ -405,6 +406,7 @@ impl App {
                 self.session.parked.load_drafts(drafts);
                 self.session.claim_draft(&mut self.context);
             }
+            Reply::Secrets(secrets) => self.secrets_found(secrets),
             Reply::Sidebar(shown) => self.sidebar_wanted = shown,
             Reply::Themes(themes) => self.themes_loaded(themes),
             Reply::Projects(recent) => self.projects_loaded(recent),

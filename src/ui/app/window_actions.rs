@@ -1,6 +1,7 @@
 //! What concerns the window as a whole: themes, zoom, presenting, projects, and calling the user back.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{App, Focus};
@@ -8,8 +9,9 @@ use crate::config::themes::Themes;
 use crate::config::{Colours, Settings};
 use crate::protocol::{Approval, ApprovalRequest, EventKind, LiveSession, LiveState, Notice, Op, Outcome};
 use crate::text::line::escape_controls;
+use crate::text::masking::KnownSecrets;
 use crate::text::width::clip;
-use crate::ui::appearance::{AUTO, Appearance};
+use crate::ui::appearance::{AUTO, Appearance, SecretSearch};
 use crate::ui::dialogs::{Confirm, Picker};
 use crate::ui::effect::{Effect, FileRequest, Preference, Preferences, Request};
 use crate::ui::input::bindings::{self, Action};
@@ -72,13 +74,41 @@ impl App {
         self.context.pictures.set_presenting(is_presenting);
         if is_presenting {
             self.context.appearance.mask(&self.session.state.status.server);
+            self.look_for_secrets();
             self.focus = if self.focus == Focus::Sessions { Focus::Prompt } else { self.focus };
         } else {
             self.context.appearance.masker = None;
+            self.context.appearance.known_secrets = None;
             let withheld = std::mem::take(&mut self.session.saved_draft.withheld);
             if !withheld.is_empty() {
                 self.session.prompt.restore(&withheld);
             }
+        }
+    }
+
+    /// Has the secret files read again, if the window is being presented.
+    pub(crate) fn look_for_secrets(&mut self) {
+        if !self.is_presenting() {
+            return;
+        }
+        let search = &mut self.context.appearance.secret_search;
+        if *search == SecretSearch::Idle {
+            *search = SecretSearch::Running;
+            self.context.outbox.request(Request::FindSecrets);
+        } else {
+            *search = SecretSearch::Overtaken;
+        }
+    }
+
+    pub(crate) fn secrets_found(&mut self, secrets: Arc<KnownSecrets>) {
+        let appearance = &mut self.context.appearance;
+        let search = std::mem::replace(&mut appearance.secret_search, SecretSearch::Idle);
+        if appearance.is_presenting() {
+            appearance.known_secrets = Some(secrets);
+            appearance.mask(&self.session.state.status.server);
+        }
+        if search == SecretSearch::Overtaken {
+            self.look_for_secrets();
         }
     }
 

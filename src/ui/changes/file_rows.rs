@@ -95,7 +95,7 @@ impl FileRows {
         Self {
             revealed: vec![0; listing.hunk_count() + 1],
             listing,
-            secrets: Secrets::default(),
+            secrets: Secrets::new(diff.is_secret),
             notes: Vec::new(),
             shape: None,
             start: 0,

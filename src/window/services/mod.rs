@@ -9,6 +9,7 @@ pub mod highlighting;
 mod links;
 mod picture;
 mod preferences;
+pub mod secrets;
 mod worker;
 
 use std::sync::Arc;
@@ -33,6 +34,7 @@ pub struct Services {
     decoding: Worker<(PictureSource, Size)>,
     attaching: Worker<Attachable>,
     draft_editor: Worker<(String, Terminal)>,
+    secrets: Worker<()>,
     links: Worker<String>,
     notifications: Worker<(String, &'static str)>,
     /// Where reports of the desktop's appearance go, kept until the first request starts the watcher.
@@ -49,6 +51,7 @@ impl Services {
         let (deliver, home, workspace, keys): (Deliver, _, _, _) =
             (Arc::new(deliver), settings.home.clone(), settings.place(), settings.keys.clone());
         let draft_editor = draft_editor::worker(settings.editor.clone(), settings.workspace.clone());
+        let secrets = secrets::worker(settings);
         Self {
             clipboard: Worker::new("clipboard", deliver.clone(), || clipboard::worker(wayland)),
             highlighting: Worker::new("highlighter", deliver.clone(), highlighting::worker),
@@ -56,6 +59,7 @@ impl Services {
             decoding: Worker::new("picture decoder", deliver.clone(), || attachments::decode),
             attaching: Worker::new("attachment reader", deliver.clone(), || attachments::attach),
             draft_editor: Worker::new("editor", deliver.clone(), || draft_editor),
+            secrets: Worker::new("search for secrets", deliver.clone(), || secrets),
             links: Worker::new("link opener", deliver.clone(), || links::open),
             notifications: Worker::new("notifier", deliver.clone(), || desktop::notify),
             appearance: Some(deliver),
@@ -72,6 +76,7 @@ impl Services {
             Request::Decode(source, size) => self.decoding.give(id, (source, size)),
             Request::Attach(attachable) => self.attaching.give(id, attachable),
             Request::EditDraft(text, terminal) => self.draft_editor.give(id, (text, terminal)),
+            Request::FindSecrets => self.secrets.give(id, ()),
             Request::OpenLink(target) => self.links.give(id, target),
             Request::Notify { title, text } => self.notifications.give(id, (title, text)),
             Request::WatchAppearance => {

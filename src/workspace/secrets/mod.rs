@@ -2,6 +2,7 @@
 
 mod content;
 mod names;
+mod sources;
 mod survey;
 
 use std::fs::File;
@@ -10,6 +11,7 @@ use std::path::Path;
 
 pub use content::has_credential;
 pub use names::has_secret_name;
+pub use sources::{secret_texts, secret_values};
 pub use survey::{Finding, Findings, Survey};
 
 use super::files::encoding::{self, BINARY_PROBE_BYTES, looks_binary};

@@ -104,7 +104,7 @@ impl Survey {
                 let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
                 // A shell's or Git's settings at the top of a home often hold a token or a password.
                 let is_suspect = || depth == 1 || has_secret_name(&path) || path.ends_with("git/config");
-                let sets_password = || depth == 1 && is_shell_profile(&path) && sets_secret_variable(&path);
+                let sets_password = || depth == 1 && is_shell_profile(&path) && !secret_variables_in(&path).is_empty();
                 if is_secret_folder(&path)
                     || (!is_folder && is_suspect() && (self.is_secret_file(&path) || sets_password()))
                 {
@@ -159,12 +159,15 @@ fn version(metadata: &Metadata) -> Version {
     (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
 }
 
-fn is_shell_profile(path: &Path) -> bool {
+pub(super) fn is_shell_profile(path: &Path) -> bool {
     [".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"].iter().any(|name| path.ends_with(name))
 }
 
-fn sets_secret_variable(profile: &Path) -> bool {
+/// Returns the values that a shell's profile gives to secret variables.
+pub(super) fn secret_variables_in(profile: &Path) -> Vec<String> {
     let text = text_of(&profile.is_file().then(|| std::fs::read(profile).ok()).flatten().unwrap_or_default());
-    let mut assignments = text.lines().filter_map(|line| line.trim().trim_start_matches("export ").split_once('='));
-    assignments.any(|(name, value)| !value.contains('$') && is_secret_variable(name, value))
+    let assignments = text.lines().filter_map(|line| line.trim().trim_start_matches("export ").split_once('='));
+    let secret = assignments.filter(|(name, value)| !value.contains('$') && is_secret_variable(name, value));
+    let first_word = |value: &str| shlex::Shlex::new(value).next().unwrap_or_else(|| value.to_owned());
+    secret.map(|(_, value)| first_word(value)).collect()
 }

@@ -229,6 +229,9 @@ impl Driver {
                         services::attachments::decode((source, size))
                     }
                     Request::Attach(attachable) => services::attachments::attach(attachable),
+                    Request::FindSecrets => {
+                        services::secrets::worker(&self.project.settings(&self.model.host, &[]))(())
+                    }
                     Request::OpenLink(link) => {
                         self.opened.push(link);
                         Reply::Done

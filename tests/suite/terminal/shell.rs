@@ -194,6 +194,18 @@ fn presenting_masks_secrets_across_wraps_and_for_a_screen_reader() {
 }
 
 #[test]
+fn presenting_masks_the_values_of_a_secret_file_in_the_shell() {
+    let mut driver = in_shell(&[], []);
+    driver.project.write(".env", "SMTP_PW=daisies\nPORT=8125\n");
+    driver.press("Ctrl+`");
+    driver.send("/present");
+    driver.press("Ctrl+`");
+    let screen = run(&mut driver, "cat .env; . ./.env; echo I like $SMTP_PW, e''nd", "end");
+    assert_has(&screen, "PORT=••••");
+    assert_has(&screen, "I like •••••••, end");
+}
+
+#[test]
 fn closing_and_quitting_ask_while_a_job_runs_and_leave_no_process() {
     let start_jobs = |driver: &mut Driver| {
         driver.enter("echo $$ > shell; nohup sleep 600 &> /dev/null & echo $! > job; echo sta''rted");

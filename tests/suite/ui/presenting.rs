@@ -1,10 +1,12 @@
 //! What an audience sees, and when the user is called back.
 
 use serde_json::json;
+use zcoder_gui::text::masking::Masker;
 use zcoder_gui::ui::effect::{Effect, FileRequest, Reply, RequestId};
 use zcoder_gui::ui::input::Input;
 
 use crate::support::driver::Driver;
+use crate::support::mcp::installed;
 use crate::support::model::*;
 use crate::support::{assert_has, assert_lacks};
 
@@ -40,6 +42,93 @@ fn secrets_are_masked_at_every_width_and_only_on_the_screen() {
     assert_has(&driver.clipboard, &reply);
     driver.send("/present");
     driver.until(KEY);
+}
+
+#[test]
+fn a_known_value_is_masked_wherever_it_appears_though_it_looks_like_a_word() {
+    let files =
+        [(".env", "SMTP_PW=daisies\n"), ("api/secrets.yml", "mail:\n  user: robin.mailer\n"), ("a.py", "x = 1\n")];
+    let script = [
+        runs("cat .env api/secrets.yml"),
+        calls("replace_text", json!({"path": "a.py", "old_text": "1", "new_text": "smtp('daisies')"})),
+        thinks_then_says("So daisies", "It is *daisies*, for robin.mailer.\n\n| a |\n|-|\n| daisies |"),
+    ];
+    let mut driver = Driver::new(&files, &["--present", "--yes"], script);
+    driver.resize(100, 80);
+    let look = |driver: &mut Driver, sign: &str| {
+        let screen = driver.until(sign);
+        assert_has(&screen, "•••••••");
+        assert!(!screen.contains("daisies") && !screen.contains("robin"), "{screen}");
+        assert_lacks(&driver.frame().title, "daisies");
+    };
+    driver.types("Is it daisies?");
+    look(&mut driver, "Is it");
+    driver.press("Enter");
+    driver.until_idle();
+    look(&mut driver, "smtp('");
+    for (command, sign) in [("/diff", "Revert"), ("/open a.py", "line 1 of 1")] {
+        driver.press("Alt+2");
+        driver.send(command);
+        driver.until(sign);
+        look(&mut driver, "smtp('");
+    }
+}
+
+#[test]
+fn a_new_secret_files_values_are_masked_before_and_after_it_is_written() {
+    let write = calls("write_file", json!({"path": ".env", "content": "MAIL_PW=daisies\nMAIL_FROM=robin\n"}));
+    let mut driver = Driver::new(&[], &["--present"], [write, says("It is daisies now")]);
+    driver.send("go");
+    let screen = driver.until_armed("Partly masked");
+    assert_has(&screen, "MAIL_FROM=•••••");
+    driver.allow();
+    driver.until_idle();
+    assert_has(&driver.screen(), "It is ••••••• now");
+}
+
+/// The authentication code of some published packages, in which only a string or a comment may be masked.
+#[test]
+#[ignore = "needs the peers: use tests/run"]
+fn code_that_handles_secrets_stays_readable() {
+    let masker = Masker::new([], None);
+    let mut lines = 0;
+    for folder in ["python", "node_modules/@modelcontextprotocol/sdk/dist/esm"] {
+        for file in ignore::WalkBuilder::new(installed(folder)).standard_filters(false).build().flatten() {
+            let name = file.path().strip_prefix(installed(folder)).unwrap().to_string_lossy();
+            let is_own = folder != "python" || name.contains("/mcp/");
+            let language = match name.rsplit('.').next() {
+                _ if !(is_own && name.contains("auth")) && !name.contains("/jwt/") => continue,
+                Some("py") => tree_sitter_python::LANGUAGE,
+                Some("js") => tree_sitter_javascript::LANGUAGE,
+                _ => continue,
+            };
+            let text = std::fs::read_to_string(file.path()).unwrap();
+            let mut parser = tree_sitter::Parser::new();
+            parser.set_language(&language.into()).unwrap();
+            let tree = parser.parse(&text, None).unwrap();
+            for bytes in masker.ranges(&text) {
+                let kind = tree.root_node().descendant_for_byte_range(bytes.start, bytes.end).unwrap().kind();
+                assert!(kind.contains("string") || kind == "comment", "{name}: {} is in {kind}", &text[bytes]);
+            }
+            lines += text.lines().count();
+        }
+    }
+    assert!(lines > 10_000, "{lines}");
+}
+
+#[test]
+fn nearly_every_random_key_is_masked_with_no_label() {
+    let masker = Masker::new([], None);
+    let mut random = fastrand::Rng::with_seed(26);
+    let mixed = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    for (letters, length, least) in
+        [(mixed, 43, 990), (&mixed[..62], 32, 990), (&mixed[..62], 20, 940), (&mixed[26..62], 32, 940)]
+    {
+        let mut key =
+            || String::from_iter((0..length).map(|_| char::from(letters.as_bytes()[random.usize(..letters.len())])));
+        let masked = (0..1000).filter(|_| !masker.ranges(&key()).is_empty()).count();
+        assert!(masked >= least, "{masked} of length {length}");
+    }
 }
 
 #[test]

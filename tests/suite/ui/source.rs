@@ -114,13 +114,15 @@ fn the_tab_follows_its_file_and_says_when_that_is_gone() {
 }
 
 #[test]
-fn a_secret_file_that_is_allowed_is_masked_whole_while_presenting() {
+fn a_secret_file_that_is_allowed_has_its_values_masked_while_presenting() {
     let mut driver = Driver::new(&[(".env", "SMTP_PW=word\n")], &["--yes"], []);
     open(&mut driver, ".env", "SMTP_PW=word");
     driver.press("Alt+2");
     driver.send("/present");
     driver.press("Alt+4 Ctrl+L");
-    assert_lacks(&driver.until("is not quoted"), "word");
+    let screen = driver.until("is not quoted");
+    assert_has(&screen, "SMTP_PW=••••");
+    assert_lacks(&screen, "word");
     assert_eq!(driver.app.draft(), "");
 }
 

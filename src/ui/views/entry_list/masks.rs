@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use crate::protocol::{Part, Slot};
+use crate::protocol::{Body, Part, Slot};
 use crate::text::line::Line;
 use crate::text::masking::{DOT, Masker, Secrets, hide, unsettled};
 
@@ -13,19 +12,23 @@ const TEXTS_KEPT: usize = 1024;
 /// The cache of where the secrets are in each entry's text, for use while presenting.
 #[derive(Default)]
 pub struct Masks {
-    masker: Option<Arc<Masker>>,
     /// The secrets by the slot's revision and the part. Only growth of the text leaves the revision as it is.
     known: HashMap<(u64, Part), Secrets>,
 }
 
 impl Masks {
-    pub fn line<'a>(&mut self, line: &'a Line, slot: &Slot, part: Part, masker: &Arc<Masker>) -> Cow<'a, Line> {
-        if self.known.len() > TEXTS_KEPT || !self.masker.as_ref().is_some_and(|known| Arc::ptr_eq(known, masker)) {
-            *self = Self { masker: Some(masker.clone()), known: HashMap::new() };
+    pub fn line<'a>(&mut self, line: &'a Line, slot: &Slot, part: Part, masker: &Masker) -> Cow<'a, Line> {
+        if self.known.len() > TEXTS_KEPT {
+            self.known.clear();
         }
         let body = &slot.entry.body;
         let source = part.source(&slot.entry.body);
-        let masked = hide(line, self.known.entry((slot.revision, part)).or_default().of(&source, masker), DOT);
+        let quotes_secret_file = match body {
+            Body::Tool(card) => part == Part::Output && card.detail.as_ref().is_some_and(|detail| detail.is_secret),
+            _ => false,
+        };
+        let secrets = self.known.entry((slot.revision, part)).or_insert_with(|| Secrets::new(quotes_secret_file));
+        let masked = hide(line, secrets.of(&source, masker), DOT);
         if body.is_in_progress() && matches!(part, Part::Text | Part::Reasoning | Part::Output) {
             Cow::Owned(hide(&masked, &[unsettled(&source)], " ").into_owned())
         } else {

@@ -33,7 +33,6 @@ const MAX_QUOTED_BYTES: usize = 64 << 10;
 /// A text file of the workspace, with a current line.
 pub struct SourceView {
     path: String,
-    is_secret: bool,
     rows: SourceRows,
     /// How the text differs from the last commit.
     changes: Vec<ChangedLines>,
@@ -63,11 +62,10 @@ impl SourceView {
     pub fn new(document: Document) -> Self {
         Self {
             path: document.path,
-            is_secret: document.is_secret,
             rows: SourceRows::new(document.text),
             changes: document.changes,
             text_id: None,
-            secrets: Secrets::default(),
+            secrets: Secrets::new(document.is_secret),
             marks: Marks::default(),
             top: Place::default(),
             cursor: 0,
@@ -154,12 +152,7 @@ impl SourceView {
         for index in self.top.line..self.rows.line_count().min(self.top.line + rest.height) {
             let mark = change_mark(&self.changes, index);
             let (source, rows) = self.rows.rows(index);
-            let whole = 0..source.len();
-            let hidden = match &frame.masker {
-                Some(_) if self.is_secret => std::slice::from_ref(&whole),
-                Some(masker) => self.secrets.of(source, masker),
-                None => &[],
-            };
+            let hidden = frame.masker.as_ref().map_or(&[][..], |masker| self.secrets.of(source, masker));
             for row in rows.iter().skip(if index == self.top.line { self.top.row } else { 0 }).take(rest.height) {
                 let area = rest.take_top(1);
                 if index == self.cursor {
@@ -215,7 +208,7 @@ impl View for SourceView {
 
     fn reload(&mut self, document: Document) {
         self.problem = None;
-        self.is_secret = document.is_secret;
+        self.secrets = Secrets::new(document.is_secret);
         self.changes = document.changes;
         if document.text == self.rows.text() {
             return;
@@ -225,7 +218,6 @@ impl View for SourceView {
         self.top.line = (self.top.line + line).saturating_sub(self.cursor);
         self.rows.resize(self.surface.area.width, self.surface.row_height);
         self.text_id = None;
-        self.secrets = Secrets::default();
         self.marks.follow(self.rows.text());
         self.cursor = line;
         self.wanted = None;
@@ -398,7 +390,7 @@ impl View for SourceView {
         // Cut out of its line, a secret might no longer be known for one.
         if let Some(masker) = &context.appearance.masker {
             let mut secrets = self.secrets.of(self.rows.text(), masker).iter();
-            if self.is_secret || secrets.any(|secret| secret.start < bytes.end && bytes.start < secret.end) {
+            if secrets.any(|secret| secret.start < bytes.end && bytes.start < secret.end) {
                 return Err("What is masked is not quoted while you are presenting");
             }
         }

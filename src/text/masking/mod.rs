@@ -1,61 +1,44 @@
-//! Finds what an audience must not read: personal names, and anything shaped like a key, token or password.
+//! Finds what an audience must not read: personal names, the secrets that we know, and literals that look like one.
+
+mod known;
+mod shapes;
 
 use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::Arc;
 
-use regex::bytes::Regex;
+pub use known::KnownSecrets;
 
 use super::line::Line;
 use super::width::width;
 
 pub const DOT: &str = "•";
 
-/// The patterns of secrets. In each, the group that takes part is the secret. They match a secret's start too, as text
-/// may be cut or still arriving.
-const SHAPES: &[&str] = &[
-    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?s:.*?))(?:-----END|\z)",
-    r"\b((?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|whsec_|AKIA|AIza|eyJ|gsk_|xai-|pypi-Ag)[\w.+/=-]{3,})",
-    r"\b((?:hf_|npm_|ASIA)[A-Za-z0-9]{12,})",
-    r#"(?i:passw(?:or)?d|passphrase|[_\W]pwd|[_\W]pass|secret|token|credentials?|(?:api|access|private|secret|auth|signing|encryption|license)[_ -]?key|_key(?:_base)?)(?:_[A-Z0-9_]+)?\b["'`*\]]*[ \t]*(?:: *&?\w+ *=|:=|=>|[:=|])[ \t*]*(?:"([^"\n]+)|'([^'\n]+)|`([^`\n]+)|([^\s"'`=:$|*][^\s(]*)(?:\s|\z))"#,
-    r#"(?:PASS(?:W(?:OR)?D|PHRASE)?|SECRET|TOKEN|_KEY)(?:_[A-Z0-9_]+)?=((?:[^\s"'`$=]|\$[a-z0-9])\S*)"#,
-    r#"(?m:^)[ \t-]*\w*(?i:passw(?:or)?d|passphrase): +([^\s"'`$*|][^\n]*)"#,
-    r#"(?i:passw(?:or)?d|secret|token|_key)(?:>([^<\s][^<\n]*)|["'], *["']([^"'\n]+))"#,
-    r#"(?:\b(?:mysql|mariadb)\w* [^\n]*?\B-p|\blogin \S+ password +|"auth": *"|(?m:^)/key(?:\s|\xC2\xA0|\xE3\x80\x80)+)([^\s"]+)"#,
-    r#"(?i:\bcookie: +)([^\s=]+=[^\n"']+)|[?&](?:key|sig|signature|code)=([^\s&"')]+)"#,
-    r#"(?i:passw(?:or)?d|passphrase)[* ]+is[ :*`"']+([^\s`"'*]+)"#,
-    r#"(?i:--(?:password|token|api-key|secret)|\bsshpass -p) +["']?([^\s"'$-][^\s"']*)"#,
-    r#"(?: -u| --user) +["']?[^\s:"']+:([^\s"']+)"#,
-    r"(?i:\bbearer|authorization\W+(?:basic|token)) +([\w.+/=~-]{6,})",
-    r"://([^\s/:@]*:[^\s/]+)@",
-    r"(/(?:home|Users)/[\w.-]+)",
-    r"([\w.+-]+@[A-Za-z][\w-]*(?:\.[\w-]+)*\.[A-Za-z]{2,})",
-];
-
-static PATTERNS: LazyLock<Vec<Regex>> =
-    LazyLock::new(|| SHAPES.iter().filter_map(|shape| Regex::new(&format!("(?-u){shape}")).ok()).collect());
-
-const MIN_RANDOM_LENGTH: usize = 20;
 const MIN_NAME_LENGTH: usize = 2;
 
 /// The finder of secrets in text, with the personal names that it hides as well.
 #[derive(Debug, PartialEq)]
 pub struct Masker {
     names: Vec<String>,
+    /// The known secrets, or `None` while they are being looked for.
+    known: Option<Arc<KnownSecrets>>,
+    /// A hash of the other fields, by which a cache knows that it is out of date.
+    fingerprint: u64,
 }
 
 impl Masker {
-    pub fn new(names: impl IntoIterator<Item = String>) -> Self {
+    pub fn new(names: impl IntoIterator<Item = String>, known: Option<Arc<KnownSecrets>>) -> Self {
         let names = names.into_iter().filter(|name| name.len() >= MIN_NAME_LENGTH && name != "localhost");
-        Self { names: names.map(|name| name.to_ascii_lowercase()).collect() }
+        let names: Vec<_> = names.map(|name| name.to_ascii_lowercase()).collect();
+        let fingerprint = hash(&(&names, known.as_ref().map(|known| known.fingerprint)));
+        Self { names, known, fingerprint }
     }
 
     /// Returns the bytes of each secret in `text`, in order and without overlaps.
     pub fn ranges(&self, text: &str) -> Vec<Range<usize>> {
-        let shaped = PATTERNS.iter().flat_map(|pattern| pattern.captures_iter(text.as_bytes()));
-        let mut found: Vec<_> =
-            shaped.filter_map(|groups| Some(groups.iter().skip(1).flatten().next()?.range())).collect();
-        found.extend(random_runs(text));
+        let mut found = shapes::find(text);
+        found.extend(self.known.iter().flat_map(|known| known.find(text)));
         let lower = text.to_ascii_lowercase();
         let stands_alone = |bytes: &Range<usize>| {
             !lower[..bytes.start].ends_with(char::is_alphanumeric)
@@ -109,23 +92,10 @@ fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     ranges
 }
 
-/// Returns the runs that look random. Words and paths seldom change between letters and digits, or rise to a capital;
-/// random text does so all the time.
-fn random_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/_-".contains(byte);
-    let mut start = 0;
-    text.as_bytes().split(move |byte| !is_part(byte)).filter_map(move |run| {
-        let bytes = start..start + run.len();
-        start = bytes.end + 1;
-        let is_change = |pair: &&[u8]| {
-            pair.iter().all(u8::is_ascii_alphanumeric)
-                && (pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
-                    || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()))
-        };
-        let changes = (run.len() >= MIN_RANDOM_LENGTH).then(|| run.windows(2).filter(is_change).count())?;
-        let is_hex = run.len() >= 32 && run.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-') && changes > 0;
-        (is_hex || changes * if run.iter().any(u8::is_ascii_digit) { 5 } else { 3 } >= run.len()).then_some(bytes)
-    })
+fn hash(value: &impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// Returns the last word of a text that is still arriving, which cannot be judged yet.
@@ -168,14 +138,25 @@ fn covered<'a>(line: &'a Line, ranges: &[Range<usize>], filler: &str) -> Cow<'a,
 /// The secrets of a text that only ever grows.
 #[derive(Default)]
 pub struct Secrets {
+    /// The text is that of a secret file, or a diff of one, so that every value in it is secret.
+    is_secret_file: bool,
+    /// The fingerprint of the masker that has found the ranges.
+    found_with: u64,
     length: usize,
     ranges: Vec<Range<usize>>,
 }
 
 impl Secrets {
+    pub fn new(is_secret_file: bool) -> Self {
+        Self { is_secret_file, ..Self::default() }
+    }
+
     /// Returns the secrets in `text`. It looks again only from the last line on, or from the start of a key block that
     /// is still open.
     pub fn of(&mut self, text: &str, masker: &Masker) -> &[Range<usize>] {
+        if self.found_with != masker.fingerprint {
+            *self = Self { found_with: masker.fingerprint, ..Self::new(self.is_secret_file) };
+        }
         if text.len() != self.length {
             let line_of =
                 |byte: usize| text[..text.floor_char_boundary(byte)].rfind('\n').map_or(0, |newline| newline + 1);
@@ -183,8 +164,12 @@ impl Secrets {
             while let Some(open) = self.ranges.pop_if(|bytes| bytes.end >= from) {
                 from = from.min(line_of(open.start));
             }
-            self.ranges
-                .extend(masker.ranges(&text[from..]).into_iter().map(|bytes| from + bytes.start..from + bytes.end));
+            let rest = &text[from..];
+            let mut found = masker.ranges(rest);
+            found.extend(self.is_secret_file.then(|| known::values(rest)).into_iter().flatten());
+            // Until the secrets are known, any of the text may be one.
+            found.extend(masker.known.is_none().then_some(0..rest.len()));
+            self.ranges.extend(merged(found).into_iter().map(|bytes| from + bytes.start..from + bytes.end));
             self.length = text.len();
         }
         &self.ranges
@@ -196,7 +181,11 @@ mod tests {
     use super::*;
 
     fn masker() -> Masker {
-        Masker::new(["/srv/people/robin", "robin", "Atelier", "localhost"].map(str::to_owned))
+        let file = "# Mail\nSMTP_PW=sunshine # old\nPORT=3000\nexport MODE='production'\nDB_PASSWORD=postgres\nHOST=\"db-7.corp\"\r\n\
+                    URL=mysql://app:opensesame@db/shop\n";
+        let is_secret = |name: &str, _: &str| name.ends_with("PW") || name.ends_with("PASSWORD");
+        let known = KnownSecrets::new([file, "moonlit harbour\n"], ["walrus"], is_secret);
+        Masker::new(["/srv/people/robin", "robin", "Atelier", "localhost"].map(str::to_owned), Some(known.into()))
     }
 
     /// Between « and » stands what has to be hidden.
@@ -213,22 +202,54 @@ mod tests {
         "mysql -uroot -p«x» db\nlogin bob password «x»\n{\"auth\": \"«Ym9i»\"}\n/key «plain»\n/key\t«plain»\n/key\u{a0}«plain»\nCookie: «id=1; b=2»\n/?key=«x»&a=b",
         "let token = next_token(); tokens: 100; if token == other; TOKEN=$FROM_ELSEWHERE; task-force; passes: 3",
         "src/components/Button2/IndexPageView.tsx AbstractSingletonProxyFactoryBean hf_hub_download localhost:8080",
+        "It is «sunshine», or «walrus», or «opensesame», or «moonlit harbour», at x«db-7.corp»; walruses are fine",
+        ".env:3:PORT=«3000»\nexport MODE=«'production'»\nport 3000 in production, on postgres; PORT=30001",
+        "def sign(secret_key: str, token: Token | None = None, password: SecretStr) -> bytes:\n    password: str",
+        "const token = req.headers.authorization;\nlogin(password=password, token=token2, API_KEY=settings.API_KEY)",
+        "  password: &'a Password,\n  secret: Option<Vec<u8>>,\n  password: string\n  password = raw\n  token: await f()",
+        "A password is required. Bearer tokens expire. class PBKDF2SHA1PasswordHasher; RSA_PKCS1_2048_8192_SHA256",
+        "commit 3de4d76a1b2c3d4e5f60718293a4b5c6d7e8f901 (3de4d76) https://example.org/a/commit/3de4d76a1b2c3d4e5f60718293a4b5c6d7e8f901",
+        "MAIL_PW=«daisies» token: «t0psy7» Server=db;Password=«daisies»;\n  db_password: «daisies»\n«JBSWY3DPEHPK3PXPJBSW»",
     ];
+
+    fn marked(text: &str, ranges: &[Range<usize>]) -> String {
+        let mut marked = text.to_owned();
+        for bytes in ranges.iter().rev() {
+            marked.insert(bytes.end, '»');
+            marked.insert(bytes.start, '«');
+        }
+        marked
+    }
+
+    #[test]
+    fn of_a_secret_file_only_the_names_are_left() {
+        for case in [
+            "[mail]\nA=«b c»\r\nexport N = «1»\n# «ask Sam»\n#OLD=«x»\nEMPTY=\n",
+            "{\n  \"user\": «\"me\",»\n  \"list\": [\n    «\"one\"»\n  ]\n}",
+            "db:\n  - name: «shop»\n  key: |\n    «c2hvcnQ=»\n    «YWJjZA==»\n",
+            "@@ -1 +1 @@\n-A=«old»\n+A=«new»\n 12: B=«x»\n«db:5432:shop:me:word»\n«https://me:word@host»",
+        ] {
+            let text = case.replace(['«', '»'], "");
+            assert_eq!(marked(&text, Secrets::new(true).of(&text, &masker())), case);
+        }
+    }
+
+    #[test]
+    fn all_is_hidden_until_the_secrets_are_known() {
+        let mut secrets = Secrets::default();
+        assert_eq!(marked("a walrus", secrets.of("a walrus", &Masker::new([], None))), "«a walrus»");
+        assert_eq!(marked("a walrus", secrets.of("a walrus", &masker())), "a «walrus»");
+    }
 
     #[test]
     fn secrets_are_found_whole_also_when_they_arrive_bit_by_bit() {
-        assert_eq!(PATTERNS.len(), SHAPES.len());
         for case in CASES {
             let text = case.replace(['«', '»'], "");
             let mut growing = Secrets::default();
-            let mut marked = text.clone();
-            for bytes in masker().ranges(&text).iter().rev() {
-                marked.insert(bytes.end, '»');
-                marked.insert(bytes.start, '«');
-            }
-            assert_eq!(marked, *case);
+            let masker = masker();
+            assert_eq!(marked(&text, &masker.ranges(&text)), *case);
             for end in (1..=text.len()).filter(|end| text.is_char_boundary(*end)) {
-                assert_eq!(growing.of(&text[..end], &masker()), masker().ranges(&text[..end]), "{}", &text[..end]);
+                assert_eq!(growing.of(&text[..end], &masker), masker.ranges(&text[..end]), "{}", &text[..end]);
             }
         }
     }
