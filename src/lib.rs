@@ -17,5 +17,6 @@ pub mod text;
 pub mod tools;
 pub mod ui;
 pub mod util;
+pub mod web;
 pub mod window;
 pub mod workspace;

@@ -106,6 +106,10 @@ impl ApiKeys {
         self.secrets.read()
     }
 
+    pub fn occur_in(&self, text: &str) -> bool {
+        self.secrets().iter().any(|key| text.contains(key))
+    }
+
     /// Turns every byte of a key into a star, so that positions in the text still hold.
     pub fn mask(&self, text: &mut String) {
         for key in self.secrets().iter() {

@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::sources::{Source, Value};
 use super::table::{MODEL_KEYS, PROVIDER_KEYS, SETTINGS};
-use super::{CommandRule, ConfigError, Rebinding};
+use super::{CommandRule, ConfigError, HostRule, Rebinding};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -24,6 +24,7 @@ pub(super) struct ConfigFile {
     pub models: Vec<Section>,
     pub allowed: Vec<CommandRule>,
     pub denied: Vec<CommandRule>,
+    pub web_hosts: Vec<HostRule>,
     pub rebindings: Vec<Rebinding>,
 }
 
@@ -78,11 +79,17 @@ pub(super) fn read(path: &Path) -> Result<ConfigFile, ConfigError> {
             "commands" => reader.read_rules(item)?,
             "providers" => reader.file.providers = reader.read_sections(item, "provider", PROVIDER_KEYS)?,
             "models" => reader.file.models = reader.read_sections(item, "model", MODEL_KEYS)?,
+            "web" => reader.read_web(item)?,
             "keys" => reader.read_keys(item)?,
             name => {
                 let Some(setting) = SETTINGS.iter().find(|setting| setting.key == name) else {
-                    let known =
-                        SETTINGS.iter().map(|setting| setting.key).chain(["commands", "keys", "models", "providers"]);
+                    let known = SETTINGS.iter().map(|setting| setting.key).chain([
+                        "commands",
+                        "keys",
+                        "models",
+                        "providers",
+                        "web",
+                    ]);
                     return Err(reader.unknown(key.span().start, name, known));
                 };
                 reader.file.settings.push((setting.key, reader.value(setting.key, item)?));
@@ -176,6 +183,23 @@ impl Reader<'_> {
                 keys,
                 place: self.place(offset),
             });
+        }
+        Ok(())
+    }
+
+    fn read_web(&mut self, table: &Item) -> Result<(), ConfigError> {
+        const FORM: &str = "[web] takes allow, a list of hosts; other keys go above it";
+        for (key, list) in table.get_ref().as_table().ok_or_else(|| self.mistake(table.span().start, FORM))? {
+            if key.get_ref() != "allow" {
+                return Err(self.unknown(key.span().start, key.get_ref(), ["allow"]));
+            }
+            for entry in list.get_ref().as_array().ok_or_else(|| self.mistake(list.span().start, FORM))? {
+                let offset = entry.span().start;
+                let text = entry.get_ref().as_str().ok_or_else(|| self.mistake(offset, FORM))?;
+                // The entry is not quoted, as it may be a URL with a password.
+                let host = text.parse().map_err(|problem| self.mistake(offset, problem))?;
+                self.file.web_hosts.push(host);
+            }
         }
         Ok(())
     }

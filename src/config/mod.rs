@@ -12,6 +12,7 @@ mod sources;
 pub mod table;
 mod team;
 pub mod themes;
+mod web;
 mod window;
 
 use std::ffi::OsString;
@@ -34,6 +35,7 @@ pub use rule::CommandRule;
 use sources::{Source, Values};
 pub use sources::{Variables, with_flags};
 pub use team::{HarnessChoice, HarnessSettings, RelaySettings, TeamSettings, TraceSettings};
+pub use web::{HostRule, WebSettings};
 pub use window::{Colours, Font, Hotkey, Rebinding, WindowSettings};
 
 /// A mistake in the settings, worded for the user.
@@ -99,6 +101,7 @@ pub struct Settings {
     pub max_tool_output: usize,
     pub guards: Guards,
     pub proxies: Proxies,
+    pub web: WebSettings,
     pub extensions: ExtensionSettings,
     pub team: TeamSettings,
     pub remote: RemoteSettings,
@@ -327,6 +330,7 @@ impl Settings {
                 busy_retries: values.get("busy_retry_limit", number(0..=100))?,
             },
             proxies: Proxies::gather(&variables),
+            web: WebSettings::resolve(&values)?,
             window: WindowSettings::resolve(&values, &variables)?,
         };
         if (settings.profile, settings.commands) == (Profile::Sysadmin, Permission::Allow) {

@@ -81,6 +81,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("keep_alive", "ZCODER_KEEP_ALIVE", "1800", "Seconds that Ollama keeps the model loaded; -1 is forever"),
     setting("slots", "ZCODER_SLOTS", "auto", "How many sessions may use a local server at once; auto is what the server says, or else 1"),
     setting("http_read_timeout", "ZCODER_HTTP_READ_TIMEOUT", "900", "Seconds of silence after which a reply is given up"),
+    setting("web_fetch_timeout", "ZCODER_WEB_FETCH_TIMEOUT", "30", "Seconds that a web page may take, with its redirects and its conversion"),
     setting("max_output_tokens", "ZCODER_MAX_OUTPUT_TOKENS", "auto", "Most tokens in one reply; auto follows the model"),
     setting("max_tool_output", "ZCODER_MAX_TOOL_OUTPUT", "32768", "Most bytes in one tool result; a small context lowers it"),
     setting("max_steps", "ZCODER_MAX_STEPS", "200", "Most model requests in one turn"),
