@@ -52,6 +52,10 @@ pub enum ApprovalRequest {
         /// What [`ApprovalDecision::SaveRules`] would save.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         rules: Vec<String>,
+        /// It only fetches the web page whose address is `text`, and `rules` are hosts. A client of an earlier release
+        /// skips this member, and can still show and answer the question.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_fetch: bool,
     },
     /// Questions that the model puts to the user, which ask for no permission.
     Questions(Vec<Question>),
@@ -60,6 +64,15 @@ pub enum ApprovalRequest {
 impl ApprovalRequest {
     pub fn rules(&self) -> &[String] {
         if let Self::Command { rules, .. } | Self::External { rules, .. } = self { rules } else { &[] }
+    }
+
+    pub fn is_fetch(&self) -> bool {
+        matches!(self, Self::External { is_fetch: true, .. })
+    }
+
+    /// Returns what one of [`rules`](Self::rules) is called where it is offered.
+    pub fn rule_noun(&self) -> &'static str {
+        if self.is_fetch() { "host" } else { "rule" }
     }
 
     /// Returns whether [`ApprovalDecision::Except`] is on offer.

@@ -7,6 +7,8 @@ use std::path::Path;
 use super::private;
 
 pub const COMMAND_RULES: &str = "command-rules.json";
+/// The hosts that `web_fetch` may use. They are apart from the rules, where a host would read as a command.
+pub const WEB_HOSTS: &str = "web-hosts.json";
 /// The check command of a workspace, or `off`.
 pub const CHECKS: &str = "checks.json";
 pub const MEMORY: &str = "memory.json";

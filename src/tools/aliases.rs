@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::arguments;
 
 #[rustfmt::skip]
-const TOOLS: [(&str, &[&str]); 11] = [
+const TOOLS: [(&str, &[&str]); 12] = [
     ("read_file", &["read", "readfilerange", "view", "viewfile", "open", "openfile", "cat"]),
     ("list_files", &["ls", "list", "listdir", "listdirectory", "glob", "find", "findfiles", "findbyname", "filesearch", "printtree"]),
     ("search", &["grep", "rg", "ripgrep", "grepsearch", "grepfiles", "searchfiles", "searchfilecontent", "searchcode"]),
@@ -16,6 +16,7 @@ const TOOLS: [(&str, &[&str]); 11] = [
     ("apply_patch", &["patch", "applydiff"]),
     ("delete_file", &["delete", "removefile"]),
     ("run_command", &["bash", "sh", "shell", "exec", "run", "terminal", "execcommand", "executecommand", "executebash", "shellcommand", "runshellcommand", "runterminalcmd", "runinterminal"]),
+    ("web_fetch", &["fetch", "fetchurl", "readurl", "readurlcontent"]),
     ("update_plan", &["todowrite", "writetodos"]),
     ("ask_user", &["askuserquestion"]),
     ("finish", &["attemptcompletion", "finalanswer"]),
@@ -61,6 +62,8 @@ const ARGUMENTS: &[(&str, &str, &[&str])] = &[
     ("run_command", "cwd", &["workdir", "workingdirectory", "directory", "dirpath"]),
     ("run_command", "background", &["runinbackground", "isbackground"]),
     ("run_command", "timeout_seconds", &[]),
+    ("web_fetch", "url", &["uri", "link", "address"]),
+    ("web_fetch", "part", &["page"]),
     ("task", "id", &["taskid", "task", "name"]),
     ("update_plan", "plan", &["todos"]),
     ("finish", "response", &["result", "answer", "message"]),
@@ -102,6 +105,8 @@ pub(super) fn arguments(tool: &str, called: &str, arguments: &Value) -> Value {
         "write_file" => translate_content(&mut object),
         "replace_text" => translate_edits(&mut object),
         "run_command" => translate_command(&mut object),
+        // The model gets the page itself, always as Markdown, and the time limit is the user's.
+        "web_fetch" => object.retain(|name, _| !matches!(name.as_str(), "prompt" | "format" | "timeout")),
         "finish" => _ = object.entry("status").or_insert("complete".into()),
         _ => {}
     }

@@ -39,6 +39,7 @@ pub(super) async fn permit_parts(
     };
     // While planning, only a command that reads gets this far.
     let only_reads = matches!(subject, ApprovalRequest::Secret(_))
+        || subject.is_fetch()
         || (policy.is_planning && matches!(subject, ApprovalRequest::Command { .. }));
     if policy.read_only && !only_reads {
         return Err(ToolOutput::read_only(policy));

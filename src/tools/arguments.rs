@@ -26,8 +26,8 @@ const BLOCKS: [(&str, &[&str]); 11] = [
 ];
 /// The most bytes that a card shows of an argument other than the subject.
 const MAX_SHOWN_BYTES: usize = 4096;
-const SUBJECTS: [&str; 9] =
-    ["command", "query", "path", "status", "text", "name", "title", "target_instance_id", "verdict"];
+const SUBJECTS: [&str; 10] =
+    ["command", "query", "path", "url", "status", "text", "name", "title", "target_instance_id", "verdict"];
 
 /// Returns the schema that the model is offered.
 pub(super) fn schema<T: BuiltinTool>() -> Value {

@@ -25,7 +25,7 @@ pub(super) async fn call(
     supervisor: &dyn Supervisor,
 ) -> Result<ToolOutput> {
     let needs = tool.needs();
-    let may_write = !matches!(needs, Needs::Nothing | Needs::Relay | Needs::External(ApprovalNeed::Never));
+    let may_write = !matches!(needs, Needs::Nothing | Needs::Relay | Needs::Web | Needs::External(ApprovalNeed::Never));
     let policy = context.tool_state.policy();
     // While planning, a command is judged by its line.
     if may_write && policy.read_only && !(policy.is_planning && needs == Needs::Commands) {
@@ -95,6 +95,7 @@ async fn carry_out(
         Plan::Edit(changes) => return execute::edit(changes, execute::Parts::Optional, context, supervisor).await,
         Plan::Command(spec) => execute::command(spec, context, supervisor).await?,
         Plan::External(call) => external::call(call, context, supervisor).await?,
+        Plan::Fetch(request) => web::call(request, context, supervisor).await?,
         Plan::Answer { text, outcome } => ToolOutput { is_secret, ..ToolOutput::success(outcome, text) },
         Plan::Excerpt { text, outcome, of } => {
             ToolOutput { excerpt: Some(of), is_secret, ..ToolOutput::success(outcome, text) }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use parking_lot::RwLock;
 
-use super::ApprovalNeed;
+use super::{ApprovalNeed, HostPolicy};
 use crate::config::{ApiKeys, CommandRule, Settings};
 use crate::protocol::{Permission, Policy};
 use crate::terminal::{Size, Terminal};
@@ -24,7 +24,7 @@ const COLUMN_LIMITS: RangeInclusive<usize> = 60..=200;
 const PLANNING: &str =
     "while planning, only commands known to read can run, such as git log, git diff, ls, cat and grep";
 
-/// The rules, sandbox and API keys that govern the commands of one workspace.
+/// The rules, sandbox and API keys that govern the commands and web requests of one workspace.
 #[derive(Default)]
 pub struct ExecPolicy {
     pub configured: Rules,
@@ -32,6 +32,7 @@ pub struct ExecPolicy {
     saved: RwLock<Vec<CommandRule>>,
     pub sandbox: Option<Sandbox>,
     pub keys: ApiKeys,
+    pub web: HostPolicy,
     pub(super) survey: Survey,
     users_home: Option<PathBuf>,
     /// All commands were allowed at the launch, and not only by an answer about one of them.
@@ -64,6 +65,7 @@ impl ExecPolicy {
             saved: RwLock::default(),
             sandbox: sandbox.transpose().context("there is no sandbox to be had, and so nothing was started")?,
             keys: settings.keys.clone(),
+            web: HostPolicy::new(settings),
             survey: Survey::default(),
             users_home: settings.users_home.clone(),
             allows_all: settings.commands == Permission::Allow,

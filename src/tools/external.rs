@@ -54,6 +54,7 @@ impl ExternalCall {
             is_json: true,
             caution,
             rules,
+            is_fetch: false,
         }
     }
 }

@@ -24,6 +24,7 @@ mod secrets;
 mod seen_files;
 mod session_state;
 mod syntax_check;
+mod web;
 
 use std::sync::Arc;
 
@@ -54,6 +55,7 @@ pub use seen_files::SeenFiles;
 use serde_json::Value;
 pub use session_state::ToolSessionState;
 use tokio_util::sync::CancellationToken;
+pub use web::{HostDecision, HostPolicy, PageRequest};
 
 use crate::protocol::{ActiveSkill, Attachment, Excerpt, Outcome, Question, ToolKind, ToolSpec};
 use crate::workspace::{ChangeSet, Workspace, WorkspacePath};
@@ -76,6 +78,8 @@ pub enum Needs {
     Commands,
     Memory,
     Relay,
+    /// It changes nothing, but each host has to be allowed.
+    Web,
     /// Another program carries the tool out, under this rule of approval.
     External(ApprovalNeed),
 }
@@ -105,6 +109,7 @@ pub enum Plan {
     Edit(ChangeSet),
     External(ExternalCall),
     Command(CommandSpec),
+    Fetch(PageRequest),
     Remember(String),
     Ask(Vec<Question>),
     AgentAction(AgentAction),

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 
 use super::builtin::{
     apply_patch, ask_user, delete_file, finish, git_diff, list_files, project_context, read_file, replace_text,
-    run_command, search, task, team, text_edit, verify_goal, write_file,
+    run_command, search, task, team, text_edit, verify_goal, web_fetch, write_file,
 };
 use super::*;
 use crate::protocol::{FileDiff, Permission, Policy, RunningCommand, ToolCall, ToolSpec};
@@ -153,6 +153,11 @@ impl ToolRegistry {
     /// Adds the tool that reads and stops background tasks.
     pub fn add_task_control(&mut self) {
         self.tools.push(register::<task::Task>(true));
+    }
+
+    /// Adds `web_fetch`. A window that is not wide is told of it only if it `can_matter`.
+    pub fn add_web(&mut self, window: u32, can_matter: bool) {
+        self.tools.push(register::<web_fetch::WebFetch>(can_matter || window >= WIDE_WINDOW));
     }
 
     pub fn add_memory(&mut self, window: u32) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use parking_lot::{Mutex, MutexGuard};
 
+use super::web::PageCache;
 use crate::config::{Profile, Settings};
 use crate::protocol::{Permission, Policy};
 use crate::workspace::{FileContents, WorkspacePath};
@@ -14,7 +15,7 @@ use crate::workspace::{FileContents, WorkspacePath};
 const OUTPUT_PREFIX: &str = "output:";
 const MAX_SAVED_OUTPUTS: usize = 16;
 
-/// One conversation's permissions, the originals of its edited files, and its saved command output.
+/// One conversation's permissions, the originals of its edited files, its saved command output and its web pages.
 #[derive(Default)]
 pub struct ToolSessionState(Mutex<Records>);
 
@@ -27,6 +28,7 @@ pub(super) struct Records {
     pub originals: BTreeMap<WorkspacePath, Option<FileContents>>,
     /// New files that have been refused once, for looking like a misspelling of another.
     pub questioned_paths: HashSet<String>,
+    pub pages: PageCache,
     /// The latest outputs that were cut for the model, by name.
     outputs: VecDeque<(String, Arc<str>)>,
 }

@@ -112,6 +112,7 @@ async fn ask_for_trust(session: &SessionHandle, context: &Context) -> Result<()>
         is_json: true,
         caution: files::TRUST_CAUTION.to_owned(),
         rules: Vec::new(),
+        is_fetch: false,
     };
     ensure!(session.services.client_mode.can_ask(), "nobody can be asked; run `zcoder-gui mcp trust`");
     let approver = Approver { session, cancel: &context.cancel };

@@ -3,8 +3,8 @@
 use super::{CommandContext, CommandResult, Parsed, at_once, done};
 use crate::agent::services::SharedServices;
 use crate::agent::session::journal::JournalState;
-use crate::agent::session::rules;
-use crate::config::CommandRule;
+use crate::agent::session::{rules, web_hosts};
+use crate::config::{CommandRule, HostRule};
 use crate::protocol::*;
 
 type PermissionOf = fn(&mut Policy) -> &mut Permission;
@@ -23,7 +23,7 @@ pub fn permissions(argument: &str) -> Parsed {
             let which = which.trim().to_owned();
             at_once(move |cx| remove(cx, &which))
         }
-        _ => Err("remove, and then a rule's number, edits, commands, secrets or all"),
+        _ => Err("remove, and then a rule's number, a host, edits, commands, secrets or all"),
     }
 }
 
@@ -45,7 +45,8 @@ pub fn read_only(argument: &str) -> Parsed {
     })
 }
 
-/// Takes back a permission. `which` is a kind that has been allowed, a saved rule's number or text, or `all`.
+/// Takes back a permission. `which` is a kind that has been allowed, a saved rule's number or text, a saved
+/// host, or `all`.
 fn remove(cx: &mut CommandContext, which: &str) -> CommandResult {
     let mut taken_back = Vec::new();
     for (kind, label, permission) in KINDS.into_iter().filter(|(kind, ..)| which == *kind || which == "all") {
@@ -60,6 +61,9 @@ fn remove(cx: &mut CommandContext, which: &str) -> CommandResult {
             return Err(format!("{label} are not allowed without asking; see /permissions").into());
         }
     }
+    if taken_back.is_empty() && remove_host(&cx.session.services, which)? {
+        return done(format!("Removed the host {which}"));
+    }
     let asked = format!("asked about {} again", taken_back.join(" and "));
     if taken_back.is_empty() {
         done(remove_rule(&cx.session.services, cx.journal, which)?)
@@ -67,6 +71,23 @@ fn remove(cx: &mut CommandContext, which: &str) -> CommandResult {
         done(format!("{}; you are {asked}", remove_rule(&cx.session.services, cx.journal, which)?))
     } else {
         done(format!("You are {asked}"))
+    }
+}
+
+/// Removes the saved host that `which` names, and returns whether there was one.
+fn remove_host(services: &SharedServices, which: &str) -> Result<bool, String> {
+    // A number means a rule, although it would also parse as an address.
+    let Some(host) = which.parse::<HostRule>().ok().filter(|_| which != "all" && which.parse::<usize>().is_err())
+    else {
+        return Ok(false);
+    };
+    if web_hosts::load(services).unwrap_or_default().contains(&host) {
+        web_hosts::change(services, |texts| texts.retain(|text| text.parse().as_ref() != Ok(&host)))?;
+        Ok(true)
+    } else if services.exec_policy.web.configured.contains(&host) {
+        Err(format!("The host {which} is in config.toml; remove it there"))
+    } else {
+        Ok(false)
     }
 }
 
@@ -83,6 +104,10 @@ fn remove_rule(services: &SharedServices, journal: &mut JournalState, which: &st
         });
     }
     rules::change(services, journal, |texts| texts.retain(|text| which != "all" && text.parse().ok() != rule))?;
+    if which == "all" && web_hosts::load(services) != Ok(Vec::new()) {
+        web_hosts::change(services, Vec::clear)?;
+        return Ok("Removed all saved rules and hosts".into());
+    }
     Ok(rule
         .filter(|_| which != "all")
         .map_or("Removed all saved rules".into(), |rule| format!("Removed the rule {rule}")))
@@ -113,10 +138,16 @@ fn report(services: &SharedServices, journal: &mut JournalState) -> Result<Comma
     let mut own: Vec<_> =
         (1..).zip(&saved).map(|(number, rule)| InfoRow::new(format!("{number} allow"), rule)).collect();
     own.extend((!own.is_empty()).then(|| InfoRow::new("/permissions remove N", "removes one; N can be all")));
+    let hosts = |hosts: &[HostRule]| hosts.iter().map(|host| InfoRow::new("fetch", host)).collect::<Vec<_>>();
+    let mut own_hosts =
+        web_hosts::load(services).map_or_else(|problem| vec![InfoRow::new("none", problem)], |saved| hosts(&saved));
+    own_hosts.extend((!own_hosts.is_empty()).then(|| InfoRow::new("/permissions remove HOST", "removes one")));
     let sections = [
         ("In force", in_force),
         ("Rules in config.toml", [listed("allow", &configured.allow), listed("deny", &configured.deny)].concat()),
         ("Rules saved for this workspace", own),
+        ("Web hosts in config.toml", hosts(&services.exec_policy.web.configured)),
+        ("Web hosts saved for this workspace", own_hosts),
     ];
     Ok(CommandOutput::sheet("Permissions", sections.into_iter().filter(|(_, facts)| !facts.is_empty()).collect()))
 }

@@ -112,6 +112,7 @@ impl TurnContext {
             is_json: false,
             caution: "That agent will start on it by itself, under its own policy.".to_owned(),
             rules: Vec::new(),
+            is_fetch: false,
         };
         if let Err(refusal) = permit(question, &self.tool_context, card.approver()).await {
             return Ok(refusal);

@@ -15,6 +15,7 @@ use crate::agent::context::project::ProjectContext;
 use crate::agent::context::project::prompt_sections::{PromptSections, Room};
 use crate::agent::context::{pictures, prompts};
 use crate::agent::session::journal::JournalState;
+use crate::agent::session::web_hosts;
 use crate::agent::trace::Tracer;
 use crate::agent::turn::response_stream::send_warm_up;
 use crate::agent::turn::routing;
@@ -52,6 +53,7 @@ pub struct RareTools {
     pub finish: bool,
     pub relay: bool,
     pub tasks: bool,
+    pub web: bool,
 }
 
 /// All that the start of a request depends on, besides the model and its window.
@@ -153,9 +155,10 @@ impl ActiveModel {
         let name = server.model.clone().unwrap_or_default();
         let settings = project_context.settings.clone();
         let (load_state, pending_choice, setup, asking) = Default::default();
+        let web = web_hosts::any_allowed(&settings);
         Arc::new(Self {
             edit_record: EditRecord::load(&server, &settings),
-            rare_tools: Mutex::new(RareTools { relay: teamwork.has_peers, ..RareTools::default() }),
+            rare_tools: Mutex::new(RareTools { relay: teamwork.has_peers, web, ..RareTools::default() }),
             role,
             name,
             server,
@@ -281,6 +284,7 @@ impl ActiveModel {
         offered.finish |= wanted.finish;
         offered.relay |= wanted.relay;
         offered.tasks |= wanted.tasks;
+        offered.web |= wanted.web;
     }
 
     fn settle(&self, info: ModelInfo, window: u32) -> Arc<ModelSetup> {
@@ -344,6 +348,7 @@ impl ActiveModel {
         let system = prompts::system(&self.settings, info.calls_tools);
         let lists_finish = settings.guards.require_finish || (rare.finish && ToolRegistry::has_room_for_finish(window));
         let mut tool_registry = ToolRegistry::new(ToolSessionState::new(settings).policy(), window, lists_finish);
+        tool_registry.add_web(window, rare.web);
         if !self.teamwork.allows_tasks || self.role != Role::Main {
             tool_registry.unlist_argument("background");
         }

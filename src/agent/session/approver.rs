@@ -3,10 +3,11 @@
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use super::SessionHandle;
 use super::journal::JournalState;
-use crate::protocol::{ApprovalDecision, ApprovalRequest};
-use crate::tools::Verdict;
+use super::{SessionHandle, rules, web_hosts};
+use crate::config::HostRule;
+use crate::protocol::{ApprovalDecision, ApprovalRequest, Permission, Policy};
+use crate::tools::{HostPolicy, Verdict};
 
 /// Asks the client for an approval and waits for the answer, or explains that nobody can be asked.
 pub struct Approver<'a> {
@@ -22,6 +23,7 @@ impl crate::tools::Approver for Approver<'_> {
             return unasked(&subject, &mut journal.lock());
         }
         let rules = subject.rules().to_vec();
+        let is_fetch = subject.is_fetch();
         let questions = matches!(subject, ApprovalRequest::Questions(_)).then(|| subject.clone());
         let answer = journal.lock().ask(subject);
         let answer = self.cancel.run_until_cancelled(answer).await;
@@ -33,7 +35,9 @@ impl crate::tools::Approver for Approver<'_> {
                 saved.retain(|rule| !rules.contains(rule));
                 saved.extend(rules);
             };
-            if let Err(problem) = super::rules::change(&self.session.services, journal, add) {
+            let services = &self.session.services;
+            let saved = if is_fetch { web_hosts::change(services, add) } else { rules::change(services, journal, add) };
+            if let Err(problem) = saved {
                 journal.warn(problem);
             }
         }
@@ -67,6 +71,10 @@ fn unasked(subject: &ApprovalRequest, journal: &mut JournalState) -> Verdict {
         ApprovalRequest::Command { .. } => {
             "A command was refused because nobody can be asked. --yes, --sandbox or an allow rule would allow it."
         }
+        ApprovalRequest::External { text, rules, is_fetch: true, .. } => {
+            let remedy = fetch_remedy(rules, journal.status().policy);
+            &format!("Fetching {text} was refused because nobody can be asked. {remedy}")
+        }
         ApprovalRequest::External { rules, .. } if !rules.is_empty() => &format!(
             "An MCP call was refused because nobody can be asked. The allow rule {} would allow it.",
             rules.join(", ")
@@ -84,4 +92,16 @@ fn unasked(subject: &ApprovalRequest, journal: &mut JournalState) -> Verdict {
     };
     journal.warn(text);
     Verdict::NobodyToAsk
+}
+
+/// Returns what would allow a fetch. `hosts` are the entries that cover it, if any can.
+fn fetch_remedy(hosts: &[String], policy: Policy) -> String {
+    if hosts.is_empty() {
+        return "In the sysadmin profile and in another agent's task, each page needs a yes.".to_owned();
+    }
+    let is_covered =
+        |host: &String| host.parse().is_ok_and(|rule: HostRule| HostPolicy::yes_would_cover(&rule.host, policy));
+    let would_yes_help = policy.commands == Permission::Ask && hosts.iter().all(is_covered);
+    let or_yes = if would_yes_help { ", and so would --yes" } else { "" };
+    format!("allow = {hosts:?} under [web] in config.toml would allow it{or_yes}.")
 }

@@ -10,6 +10,7 @@ pub(super) mod rules;
 pub(super) mod snapshot_recorder;
 pub(super) mod tool_card;
 pub(super) mod undo;
+pub(super) mod web_hosts;
 
 use std::sync::Arc;
 
@@ -323,6 +324,9 @@ impl Session {
         };
         journal.begin_work();
         if let Err(problem) = rules::load(&self.services, journal) {
+            journal.notify(Notice::warning(problem));
+        }
+        if let Err(problem) = web_hosts::load(&self.services) {
             journal.notify(Notice::warning(problem));
         }
         journal.refresh_sessions();

@@ -16,6 +16,7 @@ pub(super) mod routing;
 mod step;
 pub(super) mod tool_calls;
 pub(super) mod user_request;
+mod web_offer;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -147,7 +148,13 @@ impl Turn {
         let has_peers = self.cx.services().has_peers();
         let session = self.cx.journal().lock().id().clone();
         let tasks = self.cx.services().background_tasks.has_any(&session);
-        self.cx.model.offer(RareTools { finish: self.options.ending == Some(FINISH), relay: has_peers, tasks });
+        self.cx.model.offer(RareTools {
+            finish: self.options.ending == Some(FINISH),
+            relay: has_peers,
+            tasks,
+            web: false,
+        });
+        web_offer::offer_if_named(&self.cx);
         self.cx.model.edit_record.begin_turn();
         let (max_steps, variable) = self.options.limit;
         for step in 1..=max_steps {

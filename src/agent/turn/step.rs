@@ -9,7 +9,7 @@ use super::response_stream::{ModelResponse, complete, stream_response};
 use super::retries::Retries;
 use super::routing::{self, Route};
 use super::user_request::UserRequest;
-use super::{Turn, WorkResult};
+use super::{Turn, WorkResult, web_offer};
 use crate::agent::context::project::skills;
 use crate::agent::context::{budget, prompts};
 use crate::agent::models::active_model::{ModelSetup, Role};
@@ -44,6 +44,7 @@ impl Turn {
         let setup = &model.known_setup().unwrap_or(setup);
         self.restart_if_switched_to_text();
         self.take_pending_input(setup);
+        web_offer::offer_if_named(&self.cx);
         if !std::mem::replace(&mut self.has_read_request, true) {
             self.request = self.read_request(setup).await;
         }

@@ -19,7 +19,7 @@ fn kind(card: &ToolCard) -> acp::ToolKind {
         ToolKind::Edit => acp::ToolKind::Edit,
         ToolKind::Delete => acp::ToolKind::Delete,
         ToolKind::Execute => acp::ToolKind::Execute,
-        ToolKind::External => acp::ToolKind::Fetch,
+        ToolKind::Fetch | ToolKind::External => acp::ToolKind::Fetch,
         ToolKind::Finish | ToolKind::Other => acp::ToolKind::Other,
     }
 }
@@ -44,7 +44,7 @@ pub fn status(id: impl Into<acp::ToolCallId>, status: ToolCallStatus) -> acp::To
 pub fn ends(entry: EntryId, card: &ToolCard, pictures: &[Attachment], workspace: &Path) -> acp::ToolCallUpdate {
     let end = if card.state == ToolState::Done { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
     let mut update = status(call_id(entry), end);
-    if card.kind() == ToolKind::External {
+    if matches!(card.kind(), ToolKind::Fetch | ToolKind::External) {
         // The question of an approval has taken the title's place.
         update.fields.title = Some(titles::of_call(card, kind(card)));
     }

@@ -115,7 +115,11 @@ impl Repl {
 
     fn await_answer(&mut self, approval: Approval) {
         let always = if approval.offers_always { ", a for all in this session" } else { "" };
-        let save = if approval.subject.rules().is_empty() { "" } else { ", s to save the rules" };
+        let save = match &approval.subject {
+            subject if subject.rules().is_empty() => "",
+            subject if subject.is_fetch() => ", s to save the host",
+            _ => ", s to save the rules",
+        };
         match &approval.subject {
             ApprovalRequest::Questions(questions) => {
                 let usual = questions[self.answers.len()].recommended.unwrap_or(0) + 1;

@@ -244,6 +244,8 @@ pub enum ToolKind {
     Edit,
     Delete,
     Execute,
+    /// It reads a web page.
+    Fetch,
     /// Another program carries it out.
     External,
     /// It hands in the answer, which comes as a reply, so adapters leave the call out.

@@ -15,6 +15,7 @@ pub(super) mod task;
 pub(super) mod team;
 pub(super) mod text_edit;
 pub(super) mod verify_goal;
+pub(super) mod web_fetch;
 pub(super) mod write_file;
 
 use std::marker::PhantomData;

@@ -32,6 +32,7 @@ pub struct ApprovalDialog {
     /// What "always" would allow, if it is offered.
     kind: Option<&'static str>,
     rules: usize,
+    rule_noun: &'static str,
     /// Whether the request is for another agent's task, in which case "always" allows just this one.
     is_relayed: bool,
     /// Whether a refusal can carry a note, which it can if the model made the request.
@@ -56,6 +57,7 @@ pub struct ApprovalDialog {
 impl ApprovalDialog {
     pub fn new(approval: Approval, context: &mut Context) -> Self {
         let rules = approval.subject.rules().len();
+        let rule_noun = approval.subject.rule_noun();
         let takes_note = !matches!(approval.subject, ApprovalRequest::Restore { .. });
         let mut list = |changes| Review::Changes(ChangeList::new(changes, context));
         let (title, kind, review) = match approval.subject {
@@ -95,6 +97,7 @@ impl ApprovalDialog {
             is_relayed: approval.is_relayed,
             kind: approval.offers_always.then_some(kind),
             rules,
+            rule_noun,
             takes_note,
             review,
             pager: Pager::default(),
@@ -127,8 +130,8 @@ impl ApprovalDialog {
             (Action::ApproveAlways, Some(_)) if cells < MIN_CELLS_FOR_KIND => "All".to_owned(),
             (Action::ApproveAlways, Some(kind)) if is_short => format!("All {kind}"),
             (Action::ApproveAlways, Some(kind)) => format!("Allow all {kind} in this session"),
-            (Action::SaveRules, _) if is_short => "Save rule".to_owned(),
-            (Action::SaveRules, _) => format!("Allow and save {}", counted(self.rules, "rule")),
+            (Action::SaveRules, _) if is_short => format!("Save {}", self.rule_noun),
+            (Action::SaveRules, _) => format!("Allow and save {}", counted(self.rules, self.rule_noun)),
             _ if self.left_out().is_some() && cells >= MIN_CELLS_FOR_KIND => "Allow ticked".to_owned(),
             _ => "Allow".to_owned(),
         }
@@ -162,7 +165,7 @@ impl ApprovalDialog {
             Action::ApproveAlways if self.is_relayed => ApprovalDecision::Once,
             Action::ApproveAlways => return Err("This is asked every time".to_owned()),
             Action::SaveRules if self.rules > 0 => ApprovalDecision::SaveRules,
-            Action::SaveRules => return Err("There is no rule to save for this".to_owned()),
+            Action::SaveRules => return Err(format!("There is no {} to save for this", self.rule_noun)),
             _ => return Ok(ApprovalDecision::Refuse(String::new())),
         };
         match (self.seen_end, self.is_folded()) {

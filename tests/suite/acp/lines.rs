@@ -12,7 +12,7 @@ use crate::support::pictures::{RED, colours_in, plain_png};
 use crate::support::process::Running;
 use crate::support::project::{Project, wait_until_dead};
 use crate::support::remote::{Peer, Server, Site, client, server_command, without_lanes};
-use crate::support::{assert_has, assert_lacks, wait_for};
+use crate::support::{assert_has, assert_lacks, http, wait_for};
 
 struct Agent {
     process: Running,
@@ -242,6 +242,23 @@ fn a_saved_session_is_prompted_unloaded_and_each_session_works_in_its_own_folder
     agent.process.0.stdin.take();
     assert_eq!(agent.process.exit_status(), Some(0));
     wait_until_dead(&project, "pid");
+}
+
+#[test]
+fn a_fetch_is_asked_about_with_its_whole_address() {
+    let site = http::Server::new(|_| http::Response::new(200, "text/plain", "Hello".into()));
+    let url = format!("http://{}/page?q={}", site.host, "x".repeat(400));
+    let project = Project::new(&[]);
+    let model = Model::new([calls("web_fetch", json!({"url": url})), says("Done.")]);
+    let (mut agent, session) = Agent::in_session(&mut project.zcoder(&model.host), &project);
+    agent.prompt(&session, "Go");
+    let request = agent.next();
+    let call = &request["params"]["toolCall"];
+    assert_has(call["title"].as_str().unwrap(), "Fetch this page from 127.0.0.1? `http://");
+    assert_has(&call["content"].to_string(), &url);
+    agent.send(json!({"id": request["id"], "result": {"outcome": {"outcome": "selected", "optionId": "allow-once"}}}));
+    assert_eq!(agent.next()["stopReason"], "end_turn");
+    assert_has(&model.last_history().pop().unwrap(), "\nHello\n");
 }
 
 #[test]

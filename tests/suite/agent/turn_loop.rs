@@ -44,14 +44,14 @@ fn every_request_extends_the_last_and_shares_the_warm_up_prefix() {
 }
 
 #[test]
-fn the_prefix_with_every_tool_is_within_5_kb() {
+fn the_prefix_with_every_tool_is_within_5_5_kb() {
     let warm_up = Driver::chatting([]).model.warm_ups().remove(0);
     let all = "list_files read_file search write_file replace_text apply_patch delete_file git_diff run_command \
-        remember ask_user update_plan announce_task delegate";
+        web_fetch remember ask_user update_plan announce_task delegate";
     assert_eq!(tool_names(&warm_up).join(" "), all);
     let system = warm_up["messages"][0].to_string();
     let tools = warm_up["tools"].to_string();
-    assert!(system.len() + tools.len() <= 5 * 1024, "{} + {}", system.len(), tools.len());
+    assert!(system.len() + tools.len() <= 5500, "{} + {}", system.len(), tools.len());
     for lost_by_ollama in ["$ref", "oneOf", "anyOf", "null"] {
         assert_lacks(&tools, lost_by_ollama);
     }

@@ -195,7 +195,8 @@ impl Project {
     ) -> ToolOutput {
         let call = ToolCall { id: "1".into(), name: name.into(), arguments };
         self.context.seen_files.settle();
-        let tool_registry = ToolRegistry::new(self.context.tool_state.policy(), 32768, false);
+        let mut tool_registry = ToolRegistry::new(self.context.tool_state.policy(), 32768, false);
+        tool_registry.add_web(32768, false);
         tokio::runtime::Runtime::new().unwrap().block_on(tool_registry.call(
             &call,
             true,

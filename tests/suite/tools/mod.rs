@@ -9,3 +9,4 @@ mod rules;
 mod safe_defaults;
 mod sandbox;
 mod secrets;
+mod web;

@@ -105,6 +105,7 @@ fn verb(name: &str) -> Option<String> {
         "write_file" => "Write",
         "replace_text" | "apply_patch" => "Edit",
         "delete_file" => "Delete",
+        "web_fetch" => "Fetch",
         _ if name.contains("__") || !name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') => return None,
         _ => return Some(name.get(..1)?.to_uppercase() + &name[1..].replace('_', " ")),
     };

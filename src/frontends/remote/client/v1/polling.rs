@@ -171,6 +171,7 @@ impl V1Client<'_> {
                 is_json: false,
                 caution: "The server asks about this every time.".to_owned(),
                 rules: Vec::new(),
+                is_fetch: false,
             },
         };
         Approval {
