@@ -25,6 +25,7 @@ mod seen_files;
 mod session_state;
 mod syntax_check;
 mod tool_use;
+mod web;
 
 use std::sync::Arc;
 
@@ -56,6 +57,7 @@ use serde_json::Value;
 pub use session_state::ToolSessionState;
 use tokio_util::sync::CancellationToken;
 pub use tool_use::{CallHooks, ToolUse};
+pub use web::{HostDecision, HostPolicy, PageRequest};
 
 use crate::protocol::{ActiveSkill, Attachment, Excerpt, Outcome, Question, ToolKind, ToolSpec};
 use crate::workspace::{ChangeSet, Workspace, WorkspacePath};
@@ -83,6 +85,8 @@ pub enum Needs {
     Commands,
     Memory,
     Relay,
+    /// It changes nothing, but each host has to be allowed.
+    Web,
     /// Another program carries the tool out, under this rule of approval.
     External(ApprovalNeed),
 }
@@ -112,6 +116,7 @@ pub enum Plan {
     Edit(ChangeSet),
     External(ExternalCall),
     Command(CommandSpec),
+    Fetch(PageRequest),
     Remember(String),
     Ask(Vec<Question>),
     AgentAction(AgentAction),

@@ -21,6 +21,7 @@ pub(in crate::agent) async fn ask(review: Review, approver: &Approver<'_>) -> Re
         is_json: false,
         caution: review.caution(),
         rules: Vec::new(),
+        is_fetch: false,
     };
     match approver.ask(question).await {
         Verdict::Answered(ApprovalDecision::Once) => review.grant(settings).map(Some),

@@ -9,7 +9,7 @@ use super::response_stream::{ModelResponse, complete, stream_response};
 use super::retries::Retries;
 use super::routing::{self, Route};
 use super::user_request::UserRequest;
-use super::{Turn, WorkResult, admission};
+use super::{Turn, WorkResult, admission, web_offer};
 use crate::agent::context::{budget, prompts};
 use crate::agent::models::active_model::{ModelSetup, Role};
 use crate::agent::models::onboarding;
@@ -46,6 +46,7 @@ impl Turn {
         self.warn_of_context(setup);
         self.take_steering().await;
         self.cx.session.hooks.tell(self.cx.journal());
+        web_offer::offer_if_named(&self.cx);
         if !std::mem::replace(&mut self.has_read_request, true) {
             self.request = self.read_request(setup).await;
         }

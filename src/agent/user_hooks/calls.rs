@@ -61,6 +61,7 @@ impl<'a> CallGate<'a> {
             is_json: true,
             caution: reason.to_owned(),
             rules: Vec::new(),
+            is_fetch: false,
         };
         match tools::Approver::ask(self, question).await {
             Verdict::Answered(ApprovalDecision::Once) => Ok(()),
