@@ -2,6 +2,7 @@
 
 mod commands;
 mod context;
+mod custom_commands;
 mod delegation;
 mod folder_watch;
 mod manager;
@@ -60,6 +61,7 @@ pub fn initial_status(settings: &Settings) -> Status {
         capabilities: Capability::ALL.into(),
         harnesses: harnesses::installed(settings),
         prompts: mcp_prompts::before_start(settings).into(),
+        custom_commands: LoadedFiles::new(settings).command_choices(),
         commands: agent_commands(),
         ..Status::default()
     };

@@ -1,4 +1,4 @@
-//! Where instructions and Skills are looked for, their limits, and the timeouts of MCP servers.
+//! Where instructions, Skills and commands are looked for, their limits, and the timeouts of MCP servers.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,6 +17,10 @@ pub struct ExtensionSettings {
     pub instruction_bytes: usize,
     /// Where Claude Code keeps the user's own files.
     pub claude_home: Option<PathBuf>,
+    /// Where OpenCode keeps them.
+    pub opencode_home: Option<PathBuf>,
+    /// The folder of the user's custom prompts for Codex.
+    pub codex_prompts: Option<PathBuf>,
     /// The user's own folders of Skills, the weakest first.
     pub skill_folders: Vec<PathBuf>,
     pub max_skills: usize,
@@ -53,8 +57,11 @@ impl ExtensionSettings {
         let folder = |key| expanded(&values.raw(key).text, users_home);
         let by_xdg = variables("XDG_CONFIG_HOME").filter(|_| values.raw("config_skills_dir").source == Source::Default);
         let in_config = by_xdg.map_or(folder("config_skills_dir"), |base| Path::new(&base).join("agents/skills"));
-        let claude_home = variables("CLAUDE_CONFIG_DIR").map(PathBuf::from).filter(|folder| folder.is_absolute());
-        let claude_home = claude_home.or_else(|| Some(users_home?.join(".claude")));
+        let named_or_in_home = |variable, usual| {
+            let named = variables(variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
+            named.or_else(|| Some(users_home?.join(usual)))
+        };
+        let claude_home = named_or_in_home("CLAUDE_CONFIG_DIR", ".claude");
         let claude_skills = claude_home.as_ref().map(|home| home.join("skills"));
         let seconds = |key| values.get(key, number(1..=86_400)).map(Duration::from_secs);
         Ok(Self {
@@ -73,6 +80,8 @@ impl ExtensionSettings {
                 .filter(|path| !path.starts_with("~"))
                 .collect(),
             claude_home,
+            opencode_home: named_or_in_home("XDG_CONFIG_HOME", ".config").map(|base| base.join("opencode")),
+            codex_prompts: named_or_in_home("CODEX_HOME", ".codex").map(|home| home.join("prompts")),
             max_skills: values.get("max_skills", number(0..=10_000))?,
             max_active_skills: values.get("max_active_skills", number(0..=10_000))?,
             skill_bytes: values.get("skill_max_bytes", number(BYTES))?,

@@ -63,12 +63,37 @@ impl<'a> FrontMatter<'a> {
         Ok(Some(text).filter(|text| !text.trim().is_empty()))
     }
 
+    /// Like [`text`](Self::text), but takes as written what YAML reads as something else, such as `[file] [line]`.
+    pub fn loose_text(&self, name: &str) -> Option<String> {
+        let written = || Some(self.member(name)?.1.concat().split_once(':')?.1.trim().to_owned());
+        let is_blank = |text: &String| {
+            ["", "\"\"", "''"].contains(&text.as_str()) || text.starts_with('#') && !text.contains('\n')
+        };
+        self.text(name).ok().flatten().or_else(|| written().filter(|text| !is_blank(text)))
+    }
+
+    pub fn line_of(&self, name: &str) -> Option<usize> {
+        self.member(name).map(|(start, _)| start + 1)
+    }
+
+    /// Returns the names of the first few top-level members that are not among the `known`.
+    pub fn other_members(&self, known: &[&str]) -> Vec<String> {
+        const MAX_NAMES: usize = 20;
+        const MAX_NAME_BYTES: usize = 40;
+        let is_name = |key: &&str| {
+            key.starts_with(char::is_alphabetic) && key.len() <= MAX_NAME_BYTES && !key.contains(char::is_whitespace)
+        };
+        let keys =
+            self.lines.iter().filter_map(|line| Some(line.split_once(':')?.0.trim_end().trim_matches(['"', '\''])));
+        keys.filter(is_name).filter(|key| !known.contains(key)).take(MAX_NAMES).map(str::to_owned).collect()
+    }
+
     pub fn flag(&self, name: &str) -> Result<Option<bool>, Mistake> {
         let Some(text) = self.text(name)? else { return Ok(None) };
         match text.trim().to_lowercase().as_str() {
             "true" | "yes" | "on" => Ok(Some(true)),
             "false" | "no" | "off" => Ok(Some(false)),
-            _ => Err((self.member(name).map(|(start, _)| start + 1), format!("its {name} has to be true or false"))),
+            _ => Err((self.line_of(name), format!("its {name} has to be true or false"))),
         }
     }
 

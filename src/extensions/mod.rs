@@ -1,9 +1,14 @@
-//! What the user and the project add to the agent: instructions, Skills, MCP servers, other harnesses and the relay.
+//! What the user and the project add to the agent: instructions, Skills, commands, named agents, MCP servers, other
+//! harnesses and the relay.
 
-mod files;
+pub mod agents;
+pub mod commands;
+pub mod definitions;
+pub mod files;
 mod front_matter;
 pub mod harness;
 pub mod instructions;
 pub mod mcp;
 pub mod relay;
 pub mod skills;
+pub mod template;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentCommands, Cost, Harness, Policy, Prompts, RelayStatus};
+use super::{AgentCommands, Cost, Harness, Policy, PromptChoice, Prompts, RelayStatus, slash_words};
 use crate::terminal::Terminal;
 
 /// The agent's model, policy and session, sent whole whenever any of it changes.
@@ -48,6 +48,8 @@ pub struct Status {
     pub running: Option<Box<RunningCommand>>,
     pub skills: Arc<[SkillChoice]>,
     pub prompts: Arc<Prompts>,
+    /// The commands that the agent turns into requests: those from files, Skills, named agents and `/init`.
+    pub custom_commands: Arc<[PromptChoice]>,
     /// The agent's slash commands. A remote client lists those of its own release.
     #[serde(skip)]
     pub commands: AgentCommands,
@@ -61,6 +63,12 @@ pub struct Status {
 }
 
 impl Status {
+    /// Returns whether a text is a command that the agent turns into a request, which needs a turn of its own.
+    pub fn expands(&self, text: &str) -> bool {
+        let is_custom = |(name, _)| self.custom_commands.iter().any(|command| command.name == name);
+        self.prompts.command(text).is_some() || slash_words(text).is_some_and(is_custom)
+    }
+
     /// Returns what the running command is waiting for, if anything.
     pub fn wanted_input(&self) -> Option<WantedInput> {
         self.running.as_ref()?.wanted

@@ -62,6 +62,8 @@ const ARGUMENTS: &[(&str, &str, &[&str])] = &[
     ("run_command", "background", &["runinbackground", "isbackground"]),
     ("run_command", "timeout_seconds", &[]),
     ("task", "id", &["taskid", "task", "name"]),
+    ("delegate", "name", &["subagenttype", "agent"]),
+    ("delegate", "task", &["prompt"]),
     ("update_plan", "plan", &["todos"]),
     ("finish", "response", &["result", "answer", "message"]),
 ];
@@ -79,6 +81,9 @@ pub(super) fn tool<'a>(name: &str, arguments: &Value, known: &[&'a str]) -> Opti
     let name = name.trim().split(['<', ' ', '(']).next().unwrap_or_default();
     let name = key(NAMESPACES.iter().find_map(|namespace| name.strip_prefix(namespace)).unwrap_or(name));
     let name = if EDITORS.contains(&name.as_str()) { key(arguments["command"].as_str()?) } else { name };
+    // Claude Code's tool for sub-agents has the name of ours for background tasks.
+    let delegates = matches!(name.as_str(), "task" | "agent") && arguments.get("prompt").is_some();
+    let name = if delegates { "delegate".to_owned() } else { name };
     let ours = TOOLS.iter().find(|(_, aliases)| aliases.contains(&name.as_str())).map(|(ours, _)| *ours);
     let same = known.iter().find(|known| key(known) == name);
     same.or_else(|| known.iter().find(|known| Some(**known) == ours)).copied()

@@ -166,6 +166,30 @@ impl ToolRegistry {
         self.tools.extend(has_more.then(|| register::<project_context::DiscoverSkills>(true)));
     }
 
+    /// Tells the model of `delegate` whatever the window, since there are named agents for it.
+    pub fn list_delegate(&mut self) {
+        for entry in self.tools.iter_mut().filter(|entry| entry.spec.name == team::Delegate::NAME) {
+            entry.is_listed = true;
+        }
+    }
+
+    /// Returns the description of `delegate`, if the model has that tool and is not told of it.
+    pub fn unlisted_delegate(&self) -> Option<&ToolSpec> {
+        self.tools
+            .iter()
+            .find(|entry| entry.spec.name == team::Delegate::NAME && !entry.is_listed)
+            .map(|entry| &entry.spec)
+    }
+
+    /// Keeps only those of the tools so far that a filter allows, and holds their calls against it.
+    pub fn restricted(mut self, filter: &ToolFilter) -> Self {
+        self.tools.retain(|entry| filter.allows(&entry.spec.name));
+        for entry in &mut self.tools {
+            entry.tool = filter.around(entry.tool.clone());
+        }
+        self
+    }
+
     /// Adds a tool that is not one of ours.
     pub fn add(&mut self, tool: Arc<dyn Tool>) {
         self.tools.push(Registered::new(tool, true));

@@ -70,3 +70,17 @@ pub fn for_action(action: Action, commands: &CommandRegistry<Action>) -> Option<
 pub fn is_offered(action: Action, commands: &CommandRegistry<Action>) -> bool {
     for_action(action, commands).is_none_or(|command| commands.offers(command))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::WINDOW_COMMANDS;
+    use crate::protocol::CLIENT_COMMANDS;
+
+    #[test]
+    fn the_agent_knows_every_name_that_would_hide_a_custom_command() {
+        let also_the_agents = ["model", "host", "diff", "commit", "worktree"];
+        for name in WINDOW_COMMANDS.iter().flat_map(|command| &command.names) {
+            assert!(CLIENT_COMMANDS.contains(&name.as_str()) || also_the_agents.contains(&name.as_str()), "{name}");
+        }
+    }
+}

@@ -62,7 +62,8 @@ static COMMANDS: LazyLock<Vec<Command<Parse>>> = LazyLock::new(|| vec![
     row("check", "[COMMAND|off|auto]", Machine, project::check, "Show or set the command that checks the model's edits"),
     row("instructions", "[reload]", Machine, project::instructions, "List the instruction files in force"),
     row("skills", "[reload]", Machine, project::skills, "List the Skills"),
-    row("skill", "NAME", Machine, project::skill, "Activate a Skill"),
+    row("skill", "NAME [ARGUMENTS]", Machine, project::skill, "Activate a Skill; with arguments, start it"),
+    row("agent", "[NAME TASK]", Machine, project::agent, "Hand a task to a named agent; alone, list them").taking_request(),
     row("memory", "", Machine, project::memory, "List the notes kept for this workspace"),
     row("remember", "TEXT", Machine, project::remember, "Keep a note for later sessions"),
     row("forget", "NUMBER|all", Machine, project::forget, "Remove a note, or all"),
@@ -207,6 +208,10 @@ impl CommandContext<'_> {
             (None, _) => OpOutput::Done,
         })
     }
+}
+
+pub(super) fn exists(name: &str) -> bool {
+    COMMANDS.iter().any(|command| command.name() == name)
 }
 
 /// Returns the commands as clients are told of them.

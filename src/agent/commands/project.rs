@@ -1,7 +1,8 @@
-//! The commands for the project's instructions, Skills, memory and check.
+//! The commands for the project's instructions, Skills, agents, memory and check.
 
-use super::{CommandContext, CommandResult, Parsed, at_once, done, when_idle};
+use super::{CommandContext, CommandResult, Parsed, as_request, at_once, done, when_idle};
 use crate::agent::context::project::{memory, reports, skills};
+use crate::agent::custom_commands::{agent_command, skill_command};
 use crate::agent::turn::checks;
 use crate::protocol::*;
 use crate::util::{counted, one_line};
@@ -37,8 +38,19 @@ fn reloading(argument: &str, report: fn(&mut CommandContext) -> CommandResult) -
     }
 }
 
-pub fn skill(name: &str) -> Parsed {
-    let name = name.trim_start_matches('$').to_owned();
+pub fn skill(argument: &str) -> Parsed {
+    let (name, arguments) = name_and_rest(argument.trim_start_matches('$'));
+    if !arguments.is_empty() {
+        return as_request(move |cx| {
+            let loaded_files = cx.session.project_context().loaded_files();
+            let command = match skills::find(&loaded_files.skills, &name) {
+                Ok(skill) if skill.is_for_user => Ok(skill_command(skill)),
+                Ok(_) => Err(format!("{name} has user-invocable: false, and so takes no arguments")),
+                Err(error) => Err(not_done(error)),
+            };
+            submit(cx, command, &format!("skill {name}"), &arguments)
+        });
+    }
     when_idle(move |cx| {
         let activation =
             skills::activation(&name, &cx.journal.history(), &cx.session.model.active).map_err(not_done)?;
@@ -47,6 +59,47 @@ pub fn skill(name: &str) -> Parsed {
         cx.session.model.active.show_context(cx.journal);
         done(format!("Activated {name}"))
     })
+}
+
+pub fn agent(argument: &str) -> Parsed {
+    let (name, task) = name_and_rest(argument);
+    if name.is_empty() {
+        return at_once(list_agents);
+    } else if task.is_empty() {
+        return Err("an agent's name and a task, or nothing");
+    }
+    as_request(move |cx| {
+        let loaded_files = cx.session.project_context().loaded_files();
+        let command = loaded_files.agents.find(&name).map(agent_command);
+        let command = command.ok_or(format!("There is no agent {name}. /agent alone lists them"));
+        submit(cx, command, &format!("agent {name}"), &task)
+    })
+}
+
+fn list_agents(cx: &mut CommandContext) -> CommandResult {
+    let agents = &cx.session.project_context().loaded_files().agents;
+    let mut rows: Vec<_> = agents.all.iter().map(|agent| InfoRow::new(&agent.name, &agent.description)).collect();
+    if rows.is_empty() {
+        rows.push(InfoRow::new("None", "An agent is a NAME.md under .claude/agents, in the project or your home"));
+    }
+    let mut sections = vec![("To start with /agent NAME TASK", rows)];
+    if !agents.problems.is_empty() {
+        sections.push(("Problems", agents.problems.iter().map(|problem| InfoRow::new("⚠", problem)).collect()));
+    }
+    Ok(Some(CommandOutput::sheet("Named agents", sections)))
+}
+
+fn name_and_rest(argument: &str) -> (String, String) {
+    let (name, rest) = argument.split_once(char::is_whitespace).unwrap_or((argument, ""));
+    (name.to_owned(), rest.trim().to_owned())
+}
+
+/// Starts a turn as if the user had typed this custom `command`. If there is none, what they have `typed` in its place
+/// goes back to the draft.
+fn submit(cx: &mut CommandContext, command: Result<String, String>, typed: &str, arguments: &str) -> CommandResult {
+    let command = command.inspect_err(|_| cx.journal.emit(EventKind::Returned(format!("/{typed} {arguments}"))))?;
+    cx.session.submit(cx.journal, format!("/{command} {arguments}"), Vec::new(), None);
+    Ok(None)
 }
 
 pub fn memory(_: &str) -> Parsed {

@@ -85,7 +85,8 @@ async fn gather(request: &mut UserRequest, cx: &TurnContext, setup: &ModelSetup)
     let is_about_docs = ["doc", "comment"].iter().any(|word| request.text.to_lowercase().contains(word));
     let omits_docs = cx.model.edits_in_text() && request.intent == Intent::Change && !is_about_docs;
     let mut pictures = Vec::new();
-    for selection in selections {
+    let may_read = cx.model.role.tool_filter().allows(READ_FILE);
+    for selection in selections.into_iter().filter(|_| may_read) {
         let (section, picture) = read(&selection, omits_docs, &history, cx).await;
         if picture.is_empty() {
             request.add_file(&selection.path);

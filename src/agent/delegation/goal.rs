@@ -119,7 +119,8 @@ async fn verify(cx: &TurnContext, objective: &str, answer: &str) -> WorkResult {
     let card = Card::add(cx, ToolCard::new("verify", "the goal".into()));
     card.announce(&json!({"objective": objective, "answer": answer}));
     card.starting(None).await;
-    let (end, record) = SubAgent { role: Role::Verifier, task, pinned: Some(claim), options }.run(cx, &card).await;
+    let verifier = SubAgent { role: Role::Verifier, task: task.into(), expansion: None, pinned: Some(claim), options };
+    let (end, record) = verifier.run(cx, &card).await;
     let (outcome, text) = match &end {
         WorkResult::Answered(Outcome::Complete, reason) => ("accepted", reason.as_str()),
         WorkResult::Answered(_, reason) => ("rejected", reason.as_str()),

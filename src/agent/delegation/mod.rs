@@ -2,5 +2,6 @@
 
 pub(super) mod goal;
 pub(super) mod harnesses;
+pub(super) mod named;
 pub(super) mod peers;
 pub(super) mod sub_agent;

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::agent::context::project::ForTools;
-use crate::agent::models::active_model::Role;
+use crate::agent::models::active_model::{ActiveModel, Role, is_same_model, max_agent_prompt_bytes};
 use crate::agent::session::SessionHandle;
 use crate::agent::session::tool_card::Card;
 use crate::agent::turn::context::TurnContext;
+use crate::agent::turn::user_request::Expansion;
 use crate::agent::turn::{Turn, TurnOptions, WorkResult};
 use crate::protocol::*;
 use crate::tools::{Context, Supervisor, ToolOutput};
@@ -26,7 +27,9 @@ const LIVE_BYTES: usize = 6 << 10;
 /// A task that runs with a history of its own, for a sub-agent or a goal's verifier.
 pub struct SubAgent {
     pub role: Role,
-    pub task: String,
+    pub task: Content,
+    /// How the task came about, if a command has made it.
+    pub expansion: Option<Expansion>,
     /// The part of the task that has to outlast a compaction whole.
     pub pinned: Option<String>,
     pub options: TurnOptions,
@@ -36,7 +39,7 @@ impl SubAgent {
     pub async fn run(self, parent: &TurnContext, card: &Card<'_>) -> (WorkResult, Record) {
         let (watcher, own_end) = channel();
         let journal = parent.journal().for_sub_agent(own_end.events.clone());
-        let model = parent.model.for_sub_agent(self.role.clone());
+        let model = self.model(parent).await;
         let session = SessionHandle { journal: journal.clone(), ..parent.session.clone() };
         let project_context = Arc::new(ForTools::new(model.clone(), journal.clone()));
         let context = Context { project_context: Some(project_context), ..parent.tool_context.clone() };
@@ -47,10 +50,10 @@ impl SubAgent {
         if let Some(text) = self.pinned {
             journal.lock().pin(text);
         }
-        journal.lock().append(Message::User(self.task.into()));
+        journal.lock().append(Message::User(self.task));
 
         let cx = TurnContext { session, model: model.clone(), tool_context: context, ..parent.clone() };
-        let mut turn = pin!(Turn::new(cx, self.options).run());
+        let mut turn = pin!(Turn::new(cx, self.options).expanded(self.expansion).run());
         let mut end = loop {
             tokio::select! {
                 biased;
@@ -67,6 +70,29 @@ impl SubAgent {
             *report = with_earlier_answers(report, &journal.lock().history());
         }
         (end, record)
+    }
+
+    /// Returns the model that the agent's file names, or else the parent's. The user hears of what the agent has to do
+    /// without.
+    async fn model(&self, parent: &TurnContext) -> Arc<ActiveModel> {
+        let inherited = || parent.model.for_sub_agent(self.role.clone());
+        let Role::SubAgent(agent) = &self.role else { return inherited() };
+        let warn = |text| parent.journal().lock().warn(format!("The agent {} {text}", agent.name));
+        let mut other = None;
+        if let Some(name) = agent.model.as_ref().filter(|name| !is_same_model(name, &parent.model.name)) {
+            let asking = parent.model.other_for_sub_agent(self.role.clone(), name);
+            match parent.tool_context.cancel.run_until_cancelled(asking).await {
+                Some(Ok(model)) => other = Some(model),
+                Some(Err(cause)) => warn(format!("runs on {}, not on {name:.100}: {cause}", parent.model.name)),
+                None => {}
+            }
+        }
+        let model = other.unwrap_or_else(inherited);
+        let room = model.known_setup().map_or(usize::MAX, |setup| max_agent_prompt_bytes(setup.window));
+        if agent.prompt.len() > room {
+            warn(format!("gets only the first {room} bytes of its prompt, to fit the context window."));
+        }
+        model
     }
 }
 
@@ -93,8 +119,11 @@ pub struct Record {
 
 impl Record {
     fn new(SubAgent { role, task, .. }: &SubAgent) -> Self {
-        let preface =
-            if *role == Role::Verifier { String::new() } else { format!("› {}\n", abridge(task, MAX_TEXT_BYTES)) };
+        let preface = if *role == Role::Verifier {
+            String::new()
+        } else {
+            format!("› {}\n", abridge(task.typed(), MAX_TEXT_BYTES))
+        };
         let (lines, calls, diffs, usage) = Default::default();
         Self { who: role.name().to_owned(), began: Instant::now(), preface, lines, calls, diffs, usage }
     }

@@ -19,11 +19,12 @@ use crate::agent::trace::Tracer;
 use crate::agent::turn::response_stream::send_warm_up;
 use crate::agent::turn::routing;
 use crate::config::{ContextSettings, EditFormat, Kind, ProviderSettings, Settings};
+use crate::extensions::agents::Agent;
 use crate::model::{self, ChatRequest, DEFAULT_OUTPUT_LIMIT, Failure, Hosting, ModelError, ModelInfo, Provider};
 use crate::protocol::Note;
 use crate::protocol::Permission;
 use crate::protocol::{History, Message, Notice, Readiness, RequestSize, ToolSpec};
-use crate::tools::{Context, Teamwork, ToolRegistry, ToolSessionState};
+use crate::tools::{Context, Teamwork, ToolFilter, ToolRegistry, ToolSessionState};
 
 /// A loaded model keeps a window of this size or more, which spares a reload.
 pub const WINDOW_WORTH_KEEPING: u32 = 16384;
@@ -66,8 +67,7 @@ struct SetupKey {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
     Main,
-    /// A sub-agent, by its name.
-    SubAgent(String),
+    SubAgent(Arc<Agent>),
     Verifier,
 }
 
@@ -75,8 +75,16 @@ impl Role {
     pub fn name(&self) -> &str {
         match self {
             Self::Main => "agent",
-            Self::SubAgent(name) => name,
+            Self::SubAgent(agent) => &agent.name,
             Self::Verifier => "verifier",
+        }
+    }
+
+    /// Returns the tools to which a named agent's file restricts it.
+    pub fn tool_filter(&self) -> &ToolFilter {
+        match self {
+            Self::SubAgent(agent) => &agent.tools,
+            Self::Main | Self::Verifier => ToolFilter::NONE,
         }
     }
 }
@@ -203,6 +211,26 @@ impl ActiveModel {
         for_sub_agent
     }
 
+    /// Returns another model on the same server for a sub-agent, or why that cannot be had.
+    pub async fn other_for_sub_agent(&self, role: Role, name: &str) -> Result<Arc<Self>, String> {
+        // Some servers describe any name, and refuse it only in a request.
+        let listed = self.provider.models().await.unwrap_or_default();
+        if !listed.is_empty() && !listed.iter().any(|model| is_same_model(&model.name, name)) {
+            return Err(format!("{} has no such model.", self.server.name));
+        }
+        let server = ProviderSettings { model: Some(name.to_owned()), ..self.server.clone() };
+        let model_services = ModelServices { project_context: self.project_context.copy(), ..self.model_services() };
+        let other = Self::in_role(role, server, self.provider.clone(), self.chosen_window, model_services);
+        if !other.setup().await.map_err(|error| error.sentence())?.info.calls_tools {
+            return Err("It cannot call tools.".to_owned());
+        }
+        if let Some(setup) = self.known_setup() {
+            // The other model may push ours out of the server's memory.
+            self.load_state.answered(0, &setup);
+        }
+        Ok(other)
+    }
+
     /// Returns the key under which the model's window is remembered.
     pub fn key(server: &ProviderSettings) -> String {
         let name = server.model.as_deref().unwrap_or_default();
@@ -262,7 +290,9 @@ impl ActiveModel {
     fn stamp(&self, info: ModelInfo) -> SetupKey {
         let is_forbidden = self.settings.models.get(&self.name).edit_format == EditFormat::Tools;
         let needs_text = self.edit_record.uses_text() || (!info.calls_tools && !is_forbidden);
-        let may_edit = self.role != Role::Verifier && self.settings.edits != Permission::Deny;
+        let may_edit = self.role != Role::Verifier
+            && self.settings.edits != Permission::Deny
+            && self.role.tool_filter().allows_edits();
         SetupKey {
             project_context: self.project_context.stamp(),
             rare_tools: *self.rare_tools.lock(),
@@ -347,7 +377,7 @@ impl ActiveModel {
         if !self.teamwork.allows_tasks || self.role != Role::Main {
             tool_registry.unlist_argument("background");
         }
-        match self.role {
+        match &self.role {
             _ if !info.calls_tools => (system, ToolRegistry::default()),
             Role::Main => {
                 if settings.home.is_some() {
@@ -359,7 +389,10 @@ impl ActiveModel {
                 tool_registry.add_teamwork(window, Teamwork { has_peers: rare.relay, ..self.teamwork });
                 (system, tool_registry)
             }
-            Role::SubAgent(_) => (system + prompts::SUB_AGENT, tool_registry),
+            Role::SubAgent(agent) => {
+                let own = &agent.prompt[..agent.prompt.floor_char_boundary(max_agent_prompt_bytes(window))];
+                (system + prompts::SUB_AGENT + &prompts::agent_role(own), tool_registry.restricted(&agent.tools))
+            }
             Role::Verifier => (prompts::verifier(settings), ToolRegistry::for_verifier()),
         }
     }
@@ -373,11 +406,17 @@ impl ActiveModel {
         let max_tools =
             if matches!(self.server.kind, Kind::Ollama | Kind::Anthropic) { usize::MAX } else { MAX_EXTERNAL_TOOLS };
         let bytes = ((f64::from(window) * START_BYTES) as usize).saturating_sub(taken);
-        let sections = PromptSections::new(
-            &self.project_context.context_snapshot(),
-            settings,
-            Room { bytes, tools: takes_more.then_some(max_tools), window },
-        );
+        let room = Room {
+            bytes,
+            tools: takes_more.then_some(max_tools),
+            window,
+            delegate_bytes: (self.role == Role::Main).then(|| tool_registry.unlisted_delegate().map_or(0, tool_bytes)),
+            filter: self.role.tool_filter(),
+        };
+        let sections = PromptSections::new(&self.project_context.context_snapshot(), settings, room);
+        if sections.has_agents {
+            tool_registry.list_delegate();
+        }
         if sections.has_skills {
             tool_registry.add_skills(sections.has_more_skills);
         }
@@ -492,6 +531,16 @@ impl ActiveModel {
         self.load_state.answered(if self.is_staged(setup) { 0 } else { setup.request_bytes(&history) }, setup);
         Ok(())
     }
+}
+
+/// Returns the most of a named agent's prompt that is sent. It is half of what a request's start may take.
+pub fn max_agent_prompt_bytes(window: u32) -> usize {
+    (f64::from(window) * START_BYTES / 2.0) as usize
+}
+
+/// Returns whether two names are those of one model. Ollama's tag `latest` can be left out.
+pub fn is_same_model(left: &str, right: &str) -> bool {
+    left.trim_end_matches(":latest") == right.trim_end_matches(":latest")
 }
 
 fn window(settings: ContextSettings, info: ModelInfo) -> u32 {

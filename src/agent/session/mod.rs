@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::context::project::{ForTools, ProjectContext, mcp_prompts, skills};
 use super::context::prompts;
+use super::custom_commands;
 use super::models::onboarding::setup_tasks::{self, SetupTask};
 use super::models::selection::ModelSelection;
 use super::queries::documents::Documents;
@@ -167,7 +168,7 @@ impl Session {
         OpOutput::HandedBack(refusal)
     }
 
-    /// Starts the turn for what the user has typed: a command after `!`, an MCP prompt, or a request to the model.
+    /// Starts the turn for what the user has typed: a command after `!`, a custom command, an MCP prompt or a request.
     fn begin_request(&mut self, journal: &mut JournalState, request: &str, documents: &[String]) -> &mut ActiveWork {
         let turn = self.open_turn(journal, request);
         if let Some(line) = typed_command(request).map(str::to_owned) {
@@ -177,6 +178,12 @@ impl Session {
         journal.drop_finished_plan();
         journal.tell_mode();
         let typed = skills::add_request(journal, &self.model.active, request, documents);
+        if let Some(call) = self.project_context().loaded_files().call_in(request) {
+            let documents = documents.to_vec();
+            self.announce_writing(journal, call.may_write());
+            return self
+                .start_turn(journal, turn, Origin::User, move |cx| custom_commands::run(cx, call, typed, documents));
+        }
         if let Some(command) = journal.status().prompts.command(request) {
             let documents = documents.to_vec();
             let work = move |cx| mcp_prompts::run(cx, command, typed, documents);

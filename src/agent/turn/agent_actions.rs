@@ -3,13 +3,11 @@
 use anyhow::{Result, ensure};
 
 use super::context::{Origin, TurnContext};
-use super::{TurnOptions, WorkResult};
-use crate::agent::delegation::sub_agent::SubAgent;
-use crate::agent::models::active_model::Role;
+use crate::agent::delegation::named;
 use crate::agent::session::tool_card::Card;
+use crate::extensions::agents::Agent;
 use crate::protocol::*;
 use crate::tools::{AgentAction, ToolOutput};
-use crate::workspace::process::output::abridge;
 
 impl TurnContext {
     pub async fn run_agent_action(&self, agent_action: AgentAction, card: &Card<'_>) -> Result<ToolOutput> {
@@ -44,21 +42,8 @@ impl TurnContext {
     }
 
     async fn delegate(&self, name: String, task: String, card: &Card<'_>) -> ToolOutput {
-        let options = TurnOptions { has_last_call: true, ..TurnOptions::usual(self.settings()) };
-        let (end, record) = SubAgent { role: Role::SubAgent(name), task, pinned: None, options }.run(self, card).await;
-        let limit = self.tool_context.output_limit;
-        let edited = record.edits();
-        let (outcome, text) = match &end {
-            WorkResult::Answered(Outcome::Complete, answer) => {
-                ("reported", format!("The sub-agent reports:\n{}", abridge(answer, limit)))
-            }
-            WorkResult::Answered(_, answer) => {
-                ("blocked", format!("Error: the sub-agent is blocked:\n{}", abridge(answer, limit)))
-            }
-            WorkResult::Stopped => ("stopped", "Error: the user stopped the sub-agent.".to_owned()),
-            WorkResult::Failed(reason) => ("failed", format!("Error: the sub-agent failed. {reason}")),
-        };
-        let files = if edited.is_empty() { String::new() } else { format!("\n[It edited {}]", edited.join(", ")) };
-        record.report(&end, outcome, text + &files)
+        let defined = self.model.project_context.loaded_files().agents.find(&name).cloned();
+        let agent = defined.unwrap_or(Agent { name, ..Agent::default() });
+        named::delegate(agent, task.into(), None, self, card).await.1
     }
 }

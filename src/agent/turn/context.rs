@@ -49,7 +49,7 @@ impl TurnContext {
 
     pub fn may_edit(&self) -> bool {
         let policy = self.tool_context.tool_state.policy();
-        !policy.read_only && policy.edits != Permission::Deny
+        !policy.read_only && policy.edits != Permission::Deny && self.model.role.tool_filter().allows_edits()
     }
 
     /// Adds to the model's record, and tells the user if that changes how it is asked to edit.

@@ -28,7 +28,7 @@ use prose::sentences;
 use response_stream::{ModelResponse, Runaway};
 use retries::Retries;
 use tool_calls::Batch;
-use user_request::UserRequest;
+use user_request::{Expansion, UserRequest};
 
 use super::context::prompts;
 use super::models::active_model::{ModelSetup, RareTools};
@@ -88,6 +88,8 @@ pub struct Turn {
     options: TurnOptions,
     loops: LoopGuard,
     request: UserRequest,
+    /// How the first request came about, if a slash command has made it.
+    expansion: Option<Expansion>,
     /// The latest request has been read, and its files attached.
     has_read_request: bool,
     hooks: Vec<Box<dyn TurnHook>>,
@@ -123,6 +125,7 @@ impl Turn {
             options,
             loops,
             request: UserRequest::default(),
+            expansion: None,
             has_read_request: false,
             hooks,
             has_had_edit_fault: false,
@@ -140,6 +143,10 @@ impl Turn {
             has_lowered_cap: false,
             must_compact: false,
         }
+    }
+
+    pub fn expanded(self, expansion: Option<Expansion>) -> Self {
+        Self { expansion, ..self }
     }
 
     /// Runs the turn to its end, for a request that is in the history already.

@@ -123,7 +123,10 @@ impl Turn {
         let text = {
             let journal = self.cx.journal().lock();
             match journal.history().messages.last() {
-                Some(Message::User(content)) => Some(without_chips(content.typed())),
+                Some(Message::User(content)) => {
+                    let expansion = self.expansion.as_ref().filter(|expansion| expansion.text == content.typed());
+                    Some(without_chips(expansion.map_or(content.typed(), |expansion| &expansion.wording)))
+                }
                 // A relayed task or a background result is not the user's, and gets no files.
                 _ => journal.running_goal().map(|goal| goal.objective.clone()),
             }

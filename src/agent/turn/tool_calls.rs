@@ -32,7 +32,7 @@ impl Batch {
     /// Runs a call that the agent makes by itself. It has a card, and no place in the history.
     pub async fn run_own(&self, name: &str, arguments: Value) -> ToolOutput {
         let call = ToolCall { id: String::new(), name: name.to_owned(), arguments };
-        let tool_registry = ToolRegistry::for_agent();
+        let tool_registry = ToolRegistry::for_agent().restricted(self.cx.model.role.tool_filter());
         let Some(card) = self.cards(&tool_registry, std::slice::from_ref(&call)).pop() else {
             return ToolOutput::cancelled();
         };

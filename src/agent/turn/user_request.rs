@@ -22,6 +22,14 @@ pub struct UserRequest {
     pub can_restart: bool,
 }
 
+/// A request that a slash command has been turned into.
+pub struct Expansion {
+    /// What the model gets.
+    pub text: String,
+    /// The words from which the intent and the files to attach are read. The output of a program is not among them.
+    pub wording: String,
+}
+
 impl UserRequest {
     pub fn new(text: &str) -> Self {
         Self { text: text.to_owned(), intent: Intent::of(text), removes: asks_for_removal(text), ..Self::default() }

@@ -44,9 +44,10 @@ struct Follower {
 impl Follower {
     fn follow(&mut self, message: AgentMessage) {
         if let AgentMessage::Event(event) = &message {
-            // An MCP server lists its prompts only once it has started.
+            // An MCP server lists its prompts only once it has started, and command files can change.
+            let known = &self.agent.state.status;
             if let EventKind::Status(status) = &event.kind
-                && status.prompts.listed != self.agent.state.status.prompts.listed
+                && (status.prompts.listed != known.prompts.listed || status.custom_commands != known.custom_commands)
                 && self.session.as_ref() == Some(&event.session)
             {
                 prompt::send(&event.session, [updates::commands(status)], &self.output);

@@ -11,10 +11,10 @@ pub struct Prompts {
     pub listed: Vec<PromptChoice>,
 }
 
-/// An MCP prompt as completion and the help list it.
+/// An MCP prompt or a custom command, as completion and the help list it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PromptChoice {
-    /// The command's name, in the form `SERVER:PROMPT`.
+    /// The command's name. That of an MCP prompt has the form `SERVER:PROMPT`.
     pub name: String,
     /// The prompt's arguments as the help shows them, such as `FILE [FOCUS]`.
     pub argument: String,
@@ -33,8 +33,7 @@ pub struct PromptCommand {
 impl Prompts {
     /// Returns the command in a text that names one of the servers. Clients send that text as they do a request.
     pub fn command(&self, text: &str) -> Option<PromptCommand> {
-        let text = text.strip_prefix('/')?;
-        let (name, arguments) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        let (name, arguments) = super::slash_words(text)?;
         // An editor's name for a server may hold spaces, which a command's cannot.
         let prefix = |server: &str| format!("{}:", server.replace(char::is_whitespace, "_"));
         let server = self.servers.iter().find(|server| name.starts_with(&prefix(server)))?;

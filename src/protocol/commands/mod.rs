@@ -9,6 +9,14 @@ use std::sync::Arc;
 
 use super::{Capability, Harness};
 
+/// The names of the commands that a client carries out itself. The agent gives none of them to a custom command.
+#[rustfmt::skip]
+pub const CLIENT_COMMANDS: &[&str] = &[
+    "?", "attach", "beside", "clear", "colors", "commands", "copy", "delete", "draft", "editor", "exit", "find", "help",
+    "input", "key", "new", "next", "open", "present", "project", "quit", "screenshot", "search", "sessions", "shell",
+    "sidebar", "terminal", "theme", "view",
+];
+
 /// One slash command: its names, its help and its `handler`, whose type depends on who holds the table.
 #[derive(Clone)]
 pub struct Command<Handler> {
@@ -151,9 +159,14 @@ pub enum CommandError {
 /// Splits a slash command into its name and argument. Returns `None` for an ordinary request, which may well start with
 /// a path such as `/etc/hosts`.
 pub fn command_words(text: &str) -> Option<(&str, &str)> {
+    slash_words(text).filter(|(name, _)| !name.contains(['/', '.', '*']))
+}
+
+/// Returns the word after a text's leading slash, and the rest. A command from a file can have any such name.
+pub fn slash_words(text: &str) -> Option<(&str, &str)> {
     let text = text.strip_prefix('/')?;
     let (name, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    (!name.contains(['/', '.', '*'])).then_some((name, argument.trim()))
+    Some((name, argument.trim()))
 }
 
 /// Returns the command line in a request that starts with `!`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ArgumentCheck, Command, CommandError, Invocation, command_words};
+use super::{ArgumentCheck, Command, CommandError, Invocation, command_words, slash_words};
 use crate::protocol::{Capability, Op, Prompts, Status, typed_command};
 
 /// Who carries out a command. `Own` is the type of a client's own actions.
@@ -10,7 +10,7 @@ use crate::protocol::{Capability, Op, Prompts, Status, typed_command};
 pub enum Handler<Own> {
     Client(Own),
     Agent(ArgumentCheck),
-    /// The command is an MCP server's prompt, and is sent as a request is.
+    /// The command is a custom one or an MCP server's prompt, and is sent as a request is.
     Prompt,
 }
 
@@ -48,7 +48,7 @@ impl<Own: Clone> CommandRegistry<Own> {
                 commands.push(command.with_handler(Handler::Agent(command.handler.clone())));
             }
         }
-        for prompt in &status.prompts.listed {
+        for prompt in status.custom_commands.iter().chain(&status.prompts.listed) {
             let command = Command::new(
                 &[&prompt.name],
                 &prompt.argument,
@@ -78,10 +78,17 @@ impl<Own: Clone> CommandRegistry<Own> {
         self.commands.iter().find(|command| command.names.iter().any(|own| own == name))
     }
 
+    /// Returns whether a text names a command that is sent as a request is.
+    pub fn is_prompt(&self, text: &str) -> bool {
+        let command = slash_words(text).and_then(|(name, _)| self.named(name));
+        // A server's prompts are known by its name, even before it has started and listed them.
+        command.is_some_and(|command| matches!(command.handler, Handler::Prompt))
+            || self.prompts.command(text).is_some()
+    }
+
     /// Finds the command in a text, and checks that it has an argument if, and only if, it should.
     pub fn parse<'a>(&'a self, text: &'a str) -> Result<Parsed<'a, Own>, CommandError> {
-        // A server's prompts are known by its name, even before it has started and listed them.
-        let Some((name, argument)) = command_words(text).filter(|_| self.prompts.command(text).is_none()) else {
+        let Some((name, argument)) = command_words(text).filter(|_| !self.is_prompt(text)) else {
             return Ok(Parsed::Request);
         };
         match self.named(name) {
@@ -113,7 +120,7 @@ impl<Own: Clone> CommandRegistry<Own> {
     /// Returns whether a line goes to our own model, and so can have attachments.
     pub fn takes_attachments(&self, text: &str) -> bool {
         match self.parse(text) {
-            Ok(Parsed::Command(command, _)) => matches!(command.name(), "plan" | "accept-plan" | "goal"),
+            Ok(Parsed::Command(command, _)) => matches!(command.name(), "plan" | "accept-plan" | "goal" | "agent"),
             _ => typed_command(text).is_none(),
         }
     }

@@ -14,6 +14,7 @@ use crate::tools::{BuiltinTool, Context, Plan};
 use crate::util::counted;
 use crate::workspace::WorkspacePath;
 
+pub const ACTIVATE_SKILL: &str = "activate_skill";
 pub const REMEMBER: &str = "remember";
 
 /// Gives tools access to the Skills and the memory, which the agent keeps.
@@ -45,7 +46,7 @@ pub struct ActivateSkill {
 }
 
 impl BuiltinTool for ActivateSkill {
-    const NAME: &str = "activate_skill";
+    const NAME: &str = ACTIVATE_SKILL;
     const KIND: ToolKind = ToolKind::Other;
     const DESCRIPTION: &str = "Load a Skill's instructions, before a task that it describes.";
 

@@ -14,7 +14,7 @@ use crate::tools::{BuiltinTool, Context, Plan, TaskAction};
 const MAX_STEPS: usize = 30;
 const MAX_STEP_CHARS: usize = 200;
 const MAX_TITLE_CHARS: usize = 79;
-const MAX_NAME_CHARS: usize = 40;
+pub const MAX_AGENT_NAME_CHARS: usize = 64;
 
 /// A planned call that the agent carries out itself, since it is about the agent and not the workspace.
 pub enum AgentAction {
@@ -122,7 +122,7 @@ impl BuiltinTool for Delegate {
         ensure!(!self.task.trim().is_empty(), "task is empty");
         let name = self.name.filter(|name| !name.trim().is_empty()).unwrap_or("sub-agent".to_owned());
         Ok(Plan::AgentAction(AgentAction::Delegate {
-            name: short_line("name", name, MAX_NAME_CHARS, context)?,
+            name: short_line("name", name, MAX_AGENT_NAME_CHARS, context)?,
             task: self.task,
         }))
     }

@@ -27,7 +27,9 @@ impl App {
         let draft = self.draft().to_owned();
         let (leading, rest) = draft.split_at(self.end_of_leading_files(&draft));
         let command = rest.strip_prefix(' ').unwrap_or(rest);
-        if leading.is_empty() || !matches!(self.context.commands.parse(command), Ok(Parsed::Command(..))) {
+        let commands = &self.context.commands;
+        let is_command = commands.is_prompt(command) || matches!(commands.parse(command), Ok(Parsed::Command(..)));
+        if leading.is_empty() || !is_command {
             return false;
         }
         if self.context.commands.takes_attachments(command) {

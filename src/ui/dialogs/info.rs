@@ -70,6 +70,9 @@ impl InfoDialog {
             (title, own.map(|command| InfoRow::new(command.usage(), command.help_with(&status.harnesses))).collect())
         };
         let mut sections: Vec<Section> = commands::GROUPS.map(commands).into();
+        let prompts = registry.offered().filter(|command| matches!(command.handler, Handler::Prompt));
+        sections
+            .push(("Custom commands", prompts.map(|command| InfoRow::new(command.usage(), &command.help)).collect()));
         sections.retain(|(_, facts)| !facts.is_empty());
         sections.extend(Scope::ALL.map(|scope| (scope.title(), keys(scope))));
         sections.push(("With the mouse", MOUSE.iter().map(|(gesture, help)| InfoRow::new(*gesture, help)).collect()));

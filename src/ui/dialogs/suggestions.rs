@@ -51,7 +51,7 @@ impl Suggestions {
         }
         let mut items = Vec::new();
         for command in context.commands.offered() {
-            // A prompt is found by its own name too, without that of its server.
+            // A prompt is found by its own name too, without its prefix.
             let is_prompt = matches!(command.handler, Handler::Prompt);
             let is_match =
                 |name: &&String| name.starts_with(query) || (is_prompt && name.contains(&format!(":{query}")));

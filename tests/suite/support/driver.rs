@@ -69,7 +69,12 @@ pub struct Driver {
 
 /// Returns the commands of a window on a local agent.
 pub fn window_commands() -> CommandRegistry<Action> {
-    zcoder_gui::ui::commands::registry(&Status { commands: agent::agent_commands(), ..Status::default() })
+    let custom_commands = agent::LoadedFiles::default().command_choices();
+    zcoder_gui::ui::commands::registry(&Status {
+        commands: agent::agent_commands(),
+        custom_commands,
+        ..Status::default()
+    })
 }
 
 fn app(status: Status, settings: &Settings) -> App {

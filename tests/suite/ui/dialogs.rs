@@ -33,7 +33,7 @@ fn the_palette_matches_letters_in_order_and_keeps_the_draft() {
 fn the_help_lists_both_tables_and_keeps_its_place_through_a_resize() {
     let mut driver = Driver::chatting([]);
     driver.send("/?");
-    let whole = driver.resize(140, 320);
+    let whole = driver.resize(140, 360);
     for command in window_commands().all() {
         assert_has(&whole, &command.usage());
     }
@@ -43,7 +43,7 @@ fn the_help_lists_both_tables_and_keeps_its_place_through_a_resize() {
 
     let top = |screen: String| screen.lines().skip_while(|line| !line.contains("─ Help ─")).nth(1).unwrap().to_owned();
     driver.resize(140, 30);
-    driver.types("]]]]]]]][");
+    driver.types("]]]]]]]]][");
     assert_has(&top(driver.screen()), "In the prompt");
     assert_has(&top(driver.resize(40, 20)), "In the prompt");
     driver.types("q");

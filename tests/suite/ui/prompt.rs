@@ -82,7 +82,7 @@ fn commands_are_suggested_filled_in_and_run() {
     let mut driver = Driver::chatting([]);
     driver.types("/");
     assert_has(&driver.screen(), "Read a file in a tab");
-    driver.press("Up Tab");
+    driver.press("Up Up Tab");
     assert_eq!(driver.app.draft(), "/rename ");
     driver.press("Ctrl+U");
     driver.types("/session");

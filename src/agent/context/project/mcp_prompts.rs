@@ -1,19 +1,15 @@
 //! Runs an MCP server's prompt, which the user has typed as `/SERVER:PROMPT ARGUMENTS`.
 
 use anyhow::{Context as _, Result, ensure};
-use serde_json::json;
 
 use super::ProjectContext;
-use crate::agent::session::tool_card::Card;
+use crate::agent::custom_commands::show_request;
 use crate::agent::turn::WorkResult;
 use crate::agent::turn::context::TurnContext;
 use crate::config::Settings;
 use crate::extensions::mcp::files;
 use crate::protocol::Content;
-use crate::protocol::ToolKind;
-use crate::protocol::{Activity, EventKind, Message, PromptChoice, PromptCommand, Prompts, ToolCard};
-use crate::tools::{Supervisor, ToolOutput};
-use crate::util::counted;
+use crate::protocol::{Activity, EventKind, Message, PromptChoice, PromptCommand, Prompts};
 
 /// Returns the names of the servers, by which a client knows a prompt's command before any has been listed.
 pub fn before_start(settings: &Settings) -> Prompts {
@@ -57,13 +53,9 @@ pub async fn run(cx: TurnContext, command: PromptCommand, typed: Message, docume
         }
     };
 
-    // The card lets the user read what is sent in their name.
-    let card = Card::add(&cx, ToolCard::new("get_prompt", command.name.clone()).of_kind(ToolKind::Inspect));
-    card.announce(&json!({"name": command.name}));
-    card.starting(None).await;
+    show_request(&command.name, text.clone(), &cx).await;
     {
         let mut journal = cx.journal().lock();
-        card.close(&ToolOutput::success(counted(text.lines().count(), "line"), text.clone()), &mut journal);
         journal.retract(&typed);
         journal.append(Message::User(Content::request(&text, typed.attachments().cloned().collect(), &documents)));
     }

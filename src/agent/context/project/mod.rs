@@ -16,19 +16,24 @@ use std::sync::Arc;
 pub use for_tools::ForTools;
 use parking_lot::Mutex;
 
+use crate::agent::custom_commands;
 use crate::agent::session::journal::JournalState;
 use crate::config::Settings;
+use crate::extensions::agents::Agents;
+use crate::extensions::commands::Commands;
 use crate::extensions::instructions::Instructions;
 use crate::extensions::mcp::Server;
 use crate::extensions::skills::Skills;
 use crate::protocol::{Notice, SkillChoice};
 use crate::workspace::git;
 
-/// The instructions, Skills and memory notes, as they were read from disk at one time.
+/// The instructions, Skills, commands, agents and memory notes, as they were read from disk at one time.
 #[derive(Clone, Default, PartialEq)]
 pub struct LoadedFiles {
     pub instructions: Instructions,
     pub skills: Skills,
+    pub commands: Commands,
+    pub agents: Agents,
     /// The notes that go in the system prompt. The history tells the model of any others.
     pub notes: Vec<String>,
     memory_problem: Option<String>,
@@ -38,9 +43,12 @@ impl LoadedFiles {
     pub fn new(settings: &Settings) -> Self {
         let root = git::project_root(&settings.workspace);
         let notes = memory::load(settings);
+        let skills = Skills::discover(settings, root);
         Self {
             instructions: Instructions::discover(settings, root),
-            skills: Skills::discover(settings, root),
+            commands: Commands::discover(settings, root, |name| custom_commands::owner_of(name, &skills)),
+            skills,
+            agents: Agents::discover(settings, root),
             memory_problem: notes.as_ref().err().map(|error| format!("The memory cannot be read. {error}")),
             notes: notes.unwrap_or_default(),
         }
@@ -144,6 +152,7 @@ impl ProjectContext {
         }
     }
 
+    /// Tells the clients of the Skills and the custom commands.
     fn show_skills(&self, journal: &mut JournalState) {
         let loaded_files = self.loaded_files();
         let choices = loaded_files
@@ -152,7 +161,10 @@ impl ProjectContext {
             .iter()
             .filter(|skill| skill.is_for_user)
             .map(|skill| SkillChoice { name: skill.name.clone(), description: skill.description.clone() });
-        journal.update_status(|status| status.skills = choices.collect());
+        journal.update_status(|status| {
+            status.skills = choices.collect();
+            status.custom_commands = loaded_files.command_choices();
+        });
     }
 
     pub fn show_prompts(&self, journal: &mut JournalState) {

@@ -6,10 +6,11 @@ use super::ContextSnapshot;
 use crate::agent::context::budget::tool_bytes;
 use crate::agent::context::prompts;
 use crate::config::Settings;
+use crate::extensions::agents::Agent;
 use crate::extensions::instructions::Instructions;
 use crate::extensions::mcp::{self, State};
 use crate::extensions::skills::Skill;
-use crate::tools::ApprovalNeed;
+use crate::tools::{ACTIVATE_SKILL, ApprovalNeed, ToolFilter};
 use crate::util::take_room;
 
 /// MCP schemas that take this percentage of the window, or more, are worth a warning.
@@ -17,19 +18,23 @@ const CROWDED_PERCENT: usize = 15;
 const BYTES_PER_TOKEN: usize = 3;
 /// The most bytes that are taken from the instructions of one server.
 const MAX_INSTRUCTION_BYTES: usize = 2048;
+/// The lengths to which the agents' descriptions are cut, of which the first that fits is taken.
+const AGENT_DESCRIPTION_CHARS: [usize; 4] = [400, 160, 60, 0];
 
 /// The text and tools that the project adds to each request, cut to fit one context window.
 #[derive(Default)]
 pub struct PromptSections {
     /// Instructions and memory, which hold with or without tools.
     pub project_text: String,
-    /// The text that describes Skills and MCP servers.
+    /// The text that describes Skills, agents and MCP servers.
     pub about_tools: String,
     /// The instructions as they were cut to fit the window.
     pub instructions: Instructions,
     pub has_skills: bool,
     /// Some Skills are not listed.
     pub has_more_skills: bool,
+    /// The named agents are listed, so `delegate` has to be too.
+    pub has_agents: bool,
     /// The MCP tools, with those that always need approval at the front.
     pub tools: Vec<Arc<mcp::McpTool>>,
     pub problems: Vec<String>,
@@ -38,11 +43,15 @@ pub struct PromptSections {
 }
 
 /// What is left of the window for these sections.
-pub struct Room {
+pub struct Room<'a> {
     pub bytes: usize,
     /// The most tools that may be added, or `None` for a model that calls none.
     pub tools: Option<usize>,
     pub window: u32,
+    /// What offering `delegate` would add to the request, or `None` for a model that cannot delegate.
+    pub delegate_bytes: Option<usize>,
+    /// The tools to which the model is restricted.
+    pub filter: &'a ToolFilter,
 }
 
 pub fn tokens(tools: &[Arc<mcp::McpTool>]) -> usize {
@@ -77,6 +86,8 @@ impl PromptSections {
         sections.problems = [
             &instructions.problems[..],
             &loaded_files.skills.problems,
+            &loaded_files.commands.problems,
+            &loaded_files.agents.problems,
             loaded_files.memory_problem.as_slice(),
             &context_snapshot.server_problems,
         ]
@@ -96,15 +107,40 @@ impl PromptSections {
         }
         if let Some(max_tools) = room.tools {
             let rest = room.bytes.saturating_sub(sections.project_text.len());
-            sections.add_catalogue(&loaded_files.skills.all, settings.extensions.catalogue_bytes.min(rest / 2));
-            sections.add_servers(
-                context_snapshot,
-                rest.saturating_sub(sections.about_tools.len()),
-                max_tools,
-                room.window,
-            );
+            if room.filter.allows(ACTIVATE_SKILL) {
+                sections.add_catalogue(&loaded_files.skills.all, settings.extensions.catalogue_bytes.min(rest / 2));
+            }
+            let mut tool_bytes = 0;
+            if let Some(delegate_bytes) = room.delegate_bytes.filter(|_| !loaded_files.agents.all.is_empty()) {
+                let share = (rest.saturating_sub(sections.about_tools.len()) / 2).saturating_sub(delegate_bytes);
+                sections.add_agents(&loaded_files.agents.all, settings.extensions.catalogue_bytes.min(share), &limit);
+                tool_bytes = if sections.has_agents { delegate_bytes } else { 0 };
+            }
+            let rest = rest.saturating_sub(sections.about_tools.len() + tool_bytes);
+            sections.add_servers(context_snapshot, rest, max_tools, room.window, room.filter);
         }
         sections
+    }
+
+    /// Lists all the agents, with descriptions as long as there is room for, or else none.
+    fn add_agents(&mut self, agents: &[Agent], room: usize, limit: &str) {
+        let catalogue = |max_chars: usize| {
+            let line = |Agent { name, description, .. }: &Agent| match max_chars {
+                0 => format!("- {name}\n"),
+                _ => format!("- {name}: {description:.max_chars$}\n"),
+            };
+            let lines: String = agents.iter().map(line).collect();
+            format!("\n\n# Agents\nIf a task fits one of these, call delegate with its name.\n{lines}")
+        };
+        match AGENT_DESCRIPTION_CHARS.into_iter().map(catalogue).find(|text| text.len() <= room) {
+            Some(text) => {
+                self.about_tools += &text;
+                self.has_agents = true;
+            }
+            None => {
+                self.problems.push(format!("The model is not told of the agents, to fit {limit}. /agent starts one."))
+            }
+        }
     }
 
     fn add_catalogue(&mut self, skills: &[Skill], room: usize) {
@@ -123,9 +159,22 @@ impl PromptSections {
     }
 
     /// Adds the servers' tools, the cheapest server first, so that none can crowd out a smaller one.
-    fn add_servers(&mut self, context_snapshot: &ContextSnapshot, room: usize, max_tools: usize, window: u32) {
+    fn add_servers(
+        &mut self,
+        context_snapshot: &ContextSnapshot,
+        room: usize,
+        max_tools: usize,
+        window: u32,
+        filter: &ToolFilter,
+    ) {
         let (mut servers, mut missing): (Vec<_>, _) =
             (context_snapshot.servers.iter().zip(mcp::tools_of(&context_snapshot.servers)).collect(), Vec::new());
+        servers.retain_mut(|(server, tools)| {
+            let name = &server.definition.name;
+            tools.retain(|tool| filter.allows_mcp_tool(name, &tool.name));
+            // An agent that may use nothing of a server hears nothing of it.
+            !tools.is_empty() || filter.allows_mcp_tool(name, "")
+        });
         let mut included = Vec::new();
         servers.sort_by_cached_key(|(_, tools)| tokens(tools));
         for (server, tools) in servers {

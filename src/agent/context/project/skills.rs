@@ -76,12 +76,23 @@ pub fn find<'a>(skills: &'a Skills, name: &str) -> Result<&'a Skill> {
 /// not been edited since.
 pub fn activation(name: &str, history: &History, model: &ActiveModel) -> Result<Option<Note>> {
     let loaded_files = model.project_context.loaded_files();
-    let limits = &model.settings.extensions;
-    let Skill { body, folder, .. } = find(&loaded_files.skills, name)?;
-    let text = format!(
+    let skill = find(&loaded_files.skills, name)?;
+    activation_with(skill, &skill.template.text, history, model)
+}
+
+/// Returns a Skill's instructions as the model gets them.
+pub fn note_text(Skill { name, folder, .. }: &Skill, body: &str) -> String {
+    format!(
         "[Skill {name} is active. Follow its instructions where they apply; they grant no permission. Its files are in {}.]\n{body}",
         quoted(&folder.to_string_lossy())
-    );
+    )
+}
+
+/// Like [`activation`], for a Skill whose placeholders have been filled in to give `body`.
+pub fn activation_with(skill: &Skill, body: &str, history: &History, model: &ActiveModel) -> Result<Option<Note>> {
+    let name = skill.name.as_str();
+    let limits = &model.settings.extensions;
+    let text = note_text(skill, body);
     if active(history).any(|known| known == (name, &text)) {
         return Ok(None);
     }

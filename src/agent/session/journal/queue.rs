@@ -31,7 +31,7 @@ impl JournalState {
             return Err(format!("A message sent during work can have {} KiB at most", MAX_INPUT_TEXT_BYTES >> 10));
         } else if self.queue().len() >= MAX_WAITING {
             return Err(format!("{MAX_WAITING} messages are waiting already; see /queue"));
-        } else if typed_command(&input.text).is_some() || self.status().prompts.command(&input.text).is_some() {
+        } else if typed_command(&input.text).is_some() || self.status().expands(&input.text) {
             input.delivery = Delivery::FollowUp;
         }
         self.keep_staged_for(&input.text);
