@@ -55,7 +55,7 @@ pub async fn run(link: ClientHandle, op: Op, attachments: Vec<Attachment>, as_js
             Some(_) = stops.recv() => if !client.cancel() { return CANCELLED },
             step = client.next() => match step {
                 Step::Ended(status) | Step::Broken(status) => return status,
-                Step::Asked(_) => {}
+                Step::Asked(_) | Step::Synced => {}
             },
         }
     }
@@ -73,6 +73,8 @@ enum Step {
     /// Nothing more can be done.
     Broken(u8),
     Asked(Approval),
+    /// The agent has answered [`Client::sync`], so the state is up to date.
+    Synced,
 }
 
 struct Client {
@@ -83,6 +85,8 @@ struct Client {
     messages: VecDeque<AgentMessage>,
     /// The op that loads the output of the card in the first of `messages`.
     awaited_detail: Option<OpId>,
+    /// The op that has asked for the state, if one has.
+    sync_op: Option<OpId>,
     /// A request has been sent, and its turn has yet to end.
     awaits_turn: bool,
 }
@@ -96,6 +100,7 @@ impl Client {
             state: ClientState::new(status),
             messages: VecDeque::new(),
             awaited_detail: None,
+            sync_op: None,
             awaits_turn: false,
         }
     }
@@ -126,6 +131,11 @@ impl Client {
         let _ = self.link.send(op);
     }
 
+    /// Asks the agent for its state.
+    fn sync(&mut self) {
+        self.sync_op = self.link.send(Op::Sync).ok();
+    }
+
     /// Cancels the work, and returns whether the end of a turn will follow.
     fn cancel(&mut self) -> bool {
         self.send(Op::Cancel(AfterCancel::Hold));
@@ -149,6 +159,7 @@ impl Client {
         loop {
             let step = match self.next_message() {
                 Some(AgentMessage::Event(event)) => self.follow(event),
+                Some(AgentMessage::Reply(reply)) if Some(reply.id) == self.sync_op => Some(Step::Synced),
                 Some(AgentMessage::Reply(OpReply { result: Ok(OpOutput::Command(output)), .. })) => {
                     // A command that has started work ends as a turn does.
                     Some(self.show_result(&Ok(output)))

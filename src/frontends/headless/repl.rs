@@ -30,7 +30,8 @@ struct Repl {
     approval: Option<Approval>,
     /// The answers so far to the questions of `approval`.
     answers: Vec<String>,
-
+    /// A line that waits until a remote agent has listed its custom commands.
+    postponed: Option<String>,
     /// The status to exit with at the end of the input.
     status: u8,
 }
@@ -41,15 +42,23 @@ pub async fn run(link: ClientHandle, as_json: bool, offered: Status, stops: Stop
     let lines = Lines::start();
     let client = Client::new(link, offered, as_json, io::stdout().is_terminal());
     let mut stops = client.watch(stops, on_terminal);
-    let mut repl =
-        Repl { client, lines, on_terminal, awaits_end: false, approval: None, answers: Vec::new(), status: 0 };
+    let mut repl = Repl {
+        client,
+        lines,
+        on_terminal,
+        awaits_end: false,
+        approval: None,
+        answers: Vec::new(),
+        postponed: None,
+        status: 0,
+    };
     if on_terminal {
         report("Type a request, or /help. Ctrl+C stops the work, and Ctrl+D quits.");
     }
     let mut is_leaving = false;
     repl.prompt("> ");
     loop {
-        let is_busy = repl.awaits_end || repl.client.is_working();
+        let is_busy = repl.awaits_end || repl.postponed.is_some() || repl.client.is_working();
         let exit = tokio::select! {
             biased;
             Some(stop) = stops.recv() => {
@@ -97,6 +106,7 @@ impl Repl {
         match step {
             Step::Broken(status) => return Some(status),
             Step::Ended(status) => self.ended(status != 0),
+            Step::Synced => return self.postponed.take().and_then(|line| self.run_line(line)),
             Step::Asked(approval) => {
                 self.answers.clear();
                 self.ask(approval);
@@ -182,6 +192,14 @@ impl Repl {
                 return self.run_own_command(*command, &commands);
             }
             Ok(_) => commands.op_for(line),
+            // The first line can come before a remote agent's status, in which there is at least `/init`.
+            Err(CommandError::Unknown(_))
+                if self.client.state.status.custom_commands.is_empty() && self.client.sync_op.is_none() =>
+            {
+                self.client.sync();
+                self.postponed = Some(line);
+                return None;
+            }
             Err(problem) => Err(problem),
         };
         match op {
@@ -203,7 +221,7 @@ impl Repl {
             }
             ReplCommand::Help => {
                 let harnesses = &self.client.state.status.harnesses;
-                let of_agent = commands.offered().filter(|command| matches!(command.handler, Handler::Agent(_)));
+                let of_agent = commands.offered().filter(|command| !matches!(command.handler, Handler::Client(_)));
                 let mut rows: Vec<_> =
                     of_agent.map(|command| InfoRow::new(command.usage(), command.help_with(harnesses))).collect();
                 rows.extend(own_commands().map(|command| InfoRow::new(command.usage(), command.help)));
