@@ -189,6 +189,26 @@ fn the_commands_follow_the_reply_that_opens_a_session_and_come_again_for_an_edit
 }
 
 #[test]
+fn custom_commands_are_listed_and_run_and_a_new_one_is_announced() {
+    let project = Project::new(&[(".claude/commands/greet.md", "Greet $0")]);
+    let model = Model::new([says("One."), says("Two.")]);
+    let (mut agent, session) = Agent::in_session(&mut project.zcoder(&model.host), &project);
+    let listed = |agent: &mut Agent| agent.next_message()["params"]["update"]["availableCommands"].to_string();
+    assert_has(&listed(&mut agent), r#""name":"greet","description":"Greet $0""#);
+    agent.prompt(&session, "/greet Ann");
+    assert_eq!(agent.next()["stopReason"], "end_turn");
+    assert_eq!(model.last_history(), ["user: Greet Ann"]);
+
+    project.write(".claude/commands/wave.md", "Wave");
+    agent.prompt(&session, "/wave");
+    let mut before_reply =
+        std::iter::repeat_with(|| agent.next_message()).take_while(|message| message["id"].is_null());
+    assert!(before_reply.any(|message| message.to_string().contains(r#""name":"wave","description":"Wave""#)));
+    assert_eq!(agent.next()["stopReason"], "end_turn");
+    assert_eq!(model.last_history()[2], "user: Wave");
+}
+
+#[test]
 fn a_queued_message_is_the_only_one_that_is_echoed() {
     let project = Project::new(&[]);
     let model = Model::new([says("One.").after(project.root.join("gate")), says("Two.")]);
