@@ -1,6 +1,10 @@
-//! What the user and the project add to the agent: instructions, Skills, hooks, MCP servers, other harnesses and the relay.
+//! What the user and the project add to the agent: instructions, Skills, commands, named agents, hooks, MCP servers,
+//! other harnesses and the relay.
 
-mod files;
+pub mod agents;
+pub mod commands;
+pub mod definitions;
+pub mod files;
 mod front_matter;
 pub mod harness;
 pub mod hooks;
@@ -8,3 +12,4 @@ pub mod instructions;
 pub mod mcp;
 pub mod relay;
 pub mod skills;
+pub mod template;

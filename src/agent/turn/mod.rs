@@ -1,6 +1,6 @@
 //! The turn loop: make room, ask the model, run its calls, and go round until it has answered.
 
-mod admission;
+pub(super) mod admission;
 mod agent_actions;
 pub(super) mod checks;
 pub(super) mod context;
@@ -30,7 +30,7 @@ use prose::sentences;
 use response_stream::{ModelResponse, Runaway};
 use retries::Retries;
 use tool_calls::Batch;
-use user_request::UserRequest;
+use user_request::{Expansion, UserRequest};
 
 use super::context::prompts;
 use super::models::active_model::{ModelSetup, RareTools};
@@ -91,6 +91,8 @@ pub struct Turn {
     options: TurnOptions,
     loops: LoopGuard,
     request: UserRequest,
+    /// How the first request came about, if a slash command has made it.
+    expansion: Option<Expansion>,
     /// The latest request has been read, and its files attached.
     has_read_request: bool,
     hooks: Vec<Box<dyn TurnHook>>,
@@ -128,6 +130,7 @@ impl Turn {
             options,
             loops,
             request: UserRequest::default(),
+            expansion: None,
             has_read_request: false,
             hooks,
             has_had_edit_fault: false,
@@ -148,9 +151,16 @@ impl Turn {
         }
     }
 
+    pub fn expanded(self, expansion: Option<Expansion>) -> Self {
+        Self { expansion, ..self }
+    }
+
     /// Runs the turn to its end, for a request that is in the history already.
     pub async fn run(mut self) -> WorkResult {
-        if let Err(end) = admission::admit_first(&self.cx).await {
+        // A command has been admitted before it was expanded.
+        if self.expansion.is_none()
+            && let Err(end) = admission::admit_first(&self.cx).await
+        {
             return end;
         }
         let has_peers = self.cx.services().has_peers();

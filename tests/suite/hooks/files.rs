@@ -54,6 +54,8 @@ fn the_reports_show_what_is_in_force_what_needs_trust_and_what_is_not_supported(
         ("CLAUDE.md", "theirs"),
         ("web/CLAUDE.md", "nested"),
         (".cursorrules", "other"),
+        (".claude/commands/ship.md", "---\nallowed-tools: Bash\n---\nShip it"),
+        (".claude/agents/critic.md", "---\ndescription: Finds faults\n---\nBe harsh"),
     ];
     let project = with_hooks(&files, &[("PostToolUse", "Edit", "my-formatter")]);
     let doctor = project.run(&Model::new([]), &["doctor"]).stdout;
@@ -68,6 +70,9 @@ fn the_reports_show_what_is_in_force_what_needs_trust_and_what_is_not_supported(
             "PreCompact hooks",
             "a Stop hook of the type \"prompt\"",
             ".cursorrules",
+            "/ship",
+            "ship.md: allowed-tools",
+            "critic",
         ] {
             assert_has(&text, expected);
         }

@@ -128,3 +128,19 @@ fn a_question_is_notified_and_does_not_wait_for_that() {
     driver.until("Made");
     assert_eq!(events(&driver.project, "message"), ["zcoder needs your permission to use Bash"]);
 }
+
+#[test]
+fn a_custom_command_passes_the_prompts_hook_once_as_typed_before_its_shell_line() {
+    let files = [
+        (".claude/commands/ship.md", "Ship $0: !`touch ran`"),
+        (".claude/agents/critic.md", "---\ndescription: Finds faults\n---\nBe harsh"),
+    ];
+    let project = with_hooks(&files, &[("UserPromptSubmit", "", "tee -a ../inputs | grep -qv hunter2 || exit 2")]);
+    let model = Model::new([says("Shipped")]);
+    for blocked in ["/ship hunter2", "/agent:critic hunter2"] {
+        project.run(&model, &["--yes", "-p", blocked]).failed_with("A hook has blocked the request");
+    }
+    assert!(!project.has("ran") && model.chats().is_empty());
+    project.run(&model, &["--yes", "-p", "/ship v2"]).succeeded();
+    assert_eq!(events(&project, "prompt"), ["/ship hunter2", "/agent:critic hunter2", "/ship v2"]);
+}

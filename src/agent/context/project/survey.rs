@@ -75,7 +75,7 @@ impl Survey {
     }
 
     pub fn sections(&self) -> Vec<Section> {
-        let LoadedFiles { instructions, skills, .. } = &self.loaded_files;
+        let LoadedFiles { instructions, skills, commands, agents, .. } = &self.loaded_files;
         let sources = (1..).zip(&instructions.sources);
         let mut in_force: Vec<_> = sources
             .map(|(number, source): (usize, _)| {
@@ -93,8 +93,13 @@ impl Survey {
         later.extend(names("Folders", self.nested.clone()));
         let passed_over =
             |path: &PathBuf| InfoRow::new("–", format!("{}, as its folder has an AGENTS.md", path.display()));
-        let offered = [names("Skills", skills.all.iter().map(|skill| skill.name.clone()).collect())];
-        let unsupported = self.unread.iter().chain(&self.hooks.unsupported);
+        let offered = [
+            names("Skills", skills.all.iter().map(|skill| skill.name.clone()).collect()),
+            names("Commands", commands.all.iter().map(|command| format!("/{}", command.name)).collect()),
+            names("Agents", agents.all.iter().map(|agent| agent.name.clone()).collect()),
+        ];
+        let unsupported =
+            [&self.unread, &self.hooks.unsupported, &skills.unsupported, &commands.unsupported, &agents.unsupported];
         filled([
             ("In force; later ones win", in_force),
             ("Given when a matching file is touched", later),
@@ -102,7 +107,7 @@ impl Survey {
             ("On offer", offered.into_iter().flatten().collect()),
             self.hooks_in_force(),
             self.untrusted(),
-            self.unsupported(unsupported),
+            self.unsupported(unsupported.into_iter().flatten()),
             problems(self.problems()),
         ])
     }
@@ -120,8 +125,10 @@ impl Survey {
     }
 
     fn problems(&self) -> impl Iterator<Item = &String> {
-        let LoadedFiles { instructions, skills, .. } = &self.loaded_files;
-        [&instructions.problems, &skills.problems, &self.hooks.problems].into_iter().flatten()
+        let LoadedFiles { instructions, skills, commands, agents, .. } = &self.loaded_files;
+        [&instructions.problems, &skills.problems, &commands.problems, &agents.problems, &self.hooks.problems]
+            .into_iter()
+            .flatten()
     }
 
     fn name(&self, path: &Path) -> String {
