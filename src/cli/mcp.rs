@@ -8,6 +8,7 @@ use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 use serde_json::{Map, Value, json};
 
 use super::{Usage, mcp_login, print, runtime, stops, switch};
+use crate::agent::trust::untrust_servers;
 use crate::config::Settings;
 use crate::extensions::mcp::files::{self, File};
 use crate::extensions::mcp::{self, Definition, Scope, Server, State};
@@ -77,7 +78,7 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         "login" => mcp_login::login(&named(&settings, name)?, &settings, flags),
         "logout" => mcp_login::logout(&named(&settings, name)?, &settings),
         "trust" => trust(&settings, flags.get_flag("yes")),
-        "untrust" => print(if files::untrust(&settings)? {
+        "untrust" => print(if untrust_servers(&settings)? {
             "The project's .mcp.json is no longer trusted.\n"
         } else {
             "It was not trusted.\n"

@@ -10,9 +10,8 @@ use crate::agent::context::project::{mcp_servers, reports};
 use crate::agent::models::active_model::ActiveModel;
 use crate::agent::session::SessionHandle;
 use crate::agent::session::approver::Approver;
-use crate::agent::trust::{Review, Subject};
+use crate::agent::trust;
 use crate::agent::turn::WorkResult;
-use crate::config::Settings;
 use crate::extensions::mcp::{Scope, files};
 use crate::protocol::*;
 use crate::tools::{Context, permit};
@@ -86,7 +85,7 @@ async fn change_servers(
     let journal = &session.journal;
     let prepared = match change {
         ServerChange::Trust => ask_for_trust(&session, &context).await,
-        ServerChange::Untrust => untrust(&session.services.settings),
+        ServerChange::Untrust => trust::untrust_servers(&session.services.settings).map(drop),
         ServerChange::Reload | ServerChange::Restart(_) => Ok(()),
     };
     match prepared {
@@ -104,11 +103,6 @@ async fn change_servers(
     }
     responder.respond(Ok(OpOutput::Command(inspect(&model))));
     WorkResult::Answered(Outcome::Complete, String::new())
-}
-
-fn untrust(settings: &Settings) -> Result<()> {
-    files::untrust(settings)?;
-    Review::new(Subject::Project, settings).decline(settings)
 }
 
 async fn ask_for_trust(session: &SessionHandle, context: &Context) -> Result<()> {

@@ -61,6 +61,15 @@ impl Subject {
     }
 }
 
+/// Takes back the trust in the project's MCP servers alone. Returns whether there was any.
+pub fn untrust_servers(settings: &Settings) -> Result<bool> {
+    let was_trusted = files::untrust(settings)?;
+    if was_trusted {
+        Review::new(Subject::Project, settings).decline(settings)?;
+    }
+    Ok(was_trusted)
+}
+
 /// The hooks and imports that the user has trusted.
 #[derive(Default)]
 pub struct Trusted {

@@ -147,7 +147,7 @@ impl Review {
     }
 
     /// Remembers not to ask again until something changes.
-    pub fn decline(&self, settings: &Settings) -> Result<()> {
+    pub(super) fn decline(&self, settings: &Settings) -> Result<()> {
         self.subject.set_records(settings, |saved| {
             saved.retain(|record| !record.starts_with(DECLINED));
             saved.extend(self.parts.iter().any(|part| !part.is_trusted).then(|| self.refusal_record()));

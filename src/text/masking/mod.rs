@@ -227,7 +227,7 @@ mod tests {
             "[mail]\nA=«b c»\r\nexport N = «1»\n# «ask Sam»\n#OLD=«x»\nEMPTY=\n",
             "{\n  \"user\": «\"me\",»\n  \"list\": [\n    «\"one\"»\n  ]\n}",
             "db:\n  - name: «shop»\n  key: |\n    «c2hvcnQ=»\n    «YWJjZA==»\n",
-            "@@ -1 +1 @@\n-A=«old»\n+A=«new»\n 12: B=«x»\n«db:5432:shop:me:word»\n«https://me:word@host»",
+            "@@ -1 +1 @@\n-A=«old»\n+A=«new»\n12: B=«x»\n«db:5432:shop:me:word»\n«https://me:word@host»",
         ] {
             let text = case.replace(['«', '»'], "");
             assert_eq!(marked(&text, Secrets::new(true).of(&text, &masker())), case);

@@ -159,7 +159,7 @@ impl SourceView {
                     frame.fill(area, Role::Raised);
                     frame.write(Rect { x: area.x.saturating_sub(1), ..area }, "▎", Style::ACCENT);
                 }
-                let code = Code { key, language: &self.path, framing: Framing::Bare, source, bytes: whole.clone() };
+                let code = Code { key, language: &self.path, framing: Framing::Bare, source, bytes: 0..source.len() };
                 let tokens = context.highlights.tokens(code, row, &mut context.outbox);
                 let row = hide(row, hidden, DOT);
                 frame.line_with(area, &row, |style_run, style| {
