@@ -16,7 +16,7 @@ use crate::config::Settings;
 use crate::frontends::remote::client;
 use crate::protocol::{self, AgentHandle, Notice};
 use crate::ui::appearance::Appearance;
-use crate::ui::input::bindings;
+use crate::ui::input::{Platform, bindings};
 use crate::window::desktop::instances::Instances;
 use crate::window::{self, EventProxy, GpuPreload, Launch, Project, services};
 use crate::workspace::process::environment;
@@ -36,7 +36,7 @@ fn project(settings: &Settings) -> (Project, AgentHandle) {
 
 /// Checks the key bindings and the theme here, so that a mistake in them stops only a window.
 fn check(settings: &Settings) -> Result<()> {
-    bindings::rebind(&settings.window.rebindings).map_err(|mistake| Usage(anyhow!(mistake)))?;
+    bindings::rebind(Platform::HOST, &settings.window.rebindings).map_err(|mistake| Usage(anyhow!(mistake)))?;
     if let Some((name, origin)) = &settings.window.theme {
         let appearance = Appearance {
             themes: services::load_preferences(settings.home.as_deref()).themes,

@@ -2,15 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{Arg, ArgMatches, Command};
 use clap_complete::Shell;
 
+use super::app_bundle;
 use crate::config::Settings;
 use crate::frontends::headless;
 use crate::window::services::APPLICATION;
 
 const ICON: &str = include_str!("../../assets/zcoder-gui.svg");
+const NO_HOME: &str = "there is no home folder; set HOME";
 
 pub fn commands() -> [Command; 3] {
     let shell = Arg::new("shell").value_name("SHELL").required(true).value_parser(clap::value_parser!(Shell));
@@ -39,20 +41,25 @@ pub fn manual() -> Result<()> {
 }
 
 pub fn desktop(settings: &Settings) -> Result<()> {
-    ensure!(cfg!(target_os = "linux"), "install-desktop is for Linux desktops");
-    let named = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let data = named
-        .or_else(|| Some(settings.users_home.as_ref()?.join(".local/share")))
-        .context("there is no home folder; set HOME")?;
-    let text =
-        |path: &Path| path.to_str().map(str::to_owned).with_context(|| format!("{path:?} cannot stand in a launcher"));
     // The launcher has to find the same recent projects, before any shell has run.
-    let mut words = Vec::new();
-    for (name, path) in &settings.storage_variables {
-        words.extend(words.is_empty().then(|| "env".to_owned()));
-        words.push(format!("{name}={}", text(path)?));
+    let variables = settings.storage_variables.iter().map(|(name, path)| Ok((*name, text(path)?)));
+    let variables = variables.collect::<Result<Vec<_>>>()?;
+    let program = std::env::current_exe()?;
+    if cfg!(target_os = "macos") {
+        let folder = settings.users_home.as_ref().context(NO_HOME)?.join("Applications");
+        let bundle = app_bundle::write(&folder, &program, &variables)
+            .with_context(|| format!("cannot write the application to {}", folder.display()))?;
+        headless::report(&format!("Wrote {}", bundle.display()));
+        return Ok(());
     }
-    words.extend([text(&std::env::current_exe()?)?, "--desktop".to_owned()]);
+    let named = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let data = named.or_else(|| Some(settings.users_home.as_ref()?.join(".local/share"))).context(NO_HOME)?;
+    let mut words = Vec::new();
+    for (name, value) in variables {
+        words.extend(words.is_empty().then(|| "env".to_owned()));
+        words.push(format!("{name}={value}"));
+    }
+    words.extend([text(&program)?, "--desktop".to_owned()]);
     let entry = format!(
         "[Desktop Entry]\nType=Application\nName={APPLICATION}\nGenericName=Coding agent\nComment={}\nExec={}\nIcon={APPLICATION}\n\
          Terminal=false\nCategories=Development;\nStartupNotify=true\nStartupWMClass={APPLICATION}\n",
@@ -68,6 +75,10 @@ pub fn desktop(settings: &Settings) -> Result<()> {
         headless::report(&format!("Wrote {}", file.display()));
     }
     Ok(())
+}
+
+fn text(path: &Path) -> Result<String> {
+    path.to_str().map(str::to_owned).with_context(|| format!("{path:?} cannot stand in a launcher"))
 }
 
 /// Quotes an argument of `Exec`, which is escaped twice: for its quotes, and as a value of the file.

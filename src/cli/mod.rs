@@ -2,6 +2,7 @@
 
 mod acp;
 mod agents;
+pub mod app_bundle;
 mod connect;
 mod desktop;
 mod doctor;

@@ -111,24 +111,46 @@ impl WindowSettings {
     }
 }
 
-/// A key for the whole desktop, as X11 numbers it.
+const SHIFT: u16 = 1;
+const MODIFIERS: [(&str, u16); 4] = [("ctrl", 4), ("alt", 8), ("shift", SHIFT), ("super", 64)];
+
+/// A key for the whole desktop.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hotkey {
+    /// The modifiers, as X11's mask.
     pub modifiers: u16,
     pub keysym: u32,
+    /// The key in lower case: one character, `space`, `enter`, or `f1` to `f24`.
+    pub key: String,
     text: String,
+}
+
+impl Hotkey {
+    pub fn modifier_names(&self) -> impl Iterator<Item = &'static str> {
+        MODIFIERS.into_iter().filter(|(_, bit)| self.modifiers & bit != 0).map(|(name, _)| name)
+    }
+}
+
+/// Returns the usual name for a part of a hotkey that has several.
+fn usual_name(name: &str) -> &str {
+    match name {
+        "cmd" => "super",
+        "option" => "alt",
+        "return" => "enter",
+        "grave" => "`",
+        name => name,
+    }
 }
 
 impl FromStr for Hotkey {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        const SHIFT: u16 = 1;
         let expected = || {
             "expected ctrl, alt, shift or super and then a key, as in ctrl+alt+z; or a key from f1 to f24".to_owned()
         };
         let text = text.to_ascii_lowercase();
-        let mut parts = text.rsplit('+').map(str::trim);
+        let mut parts = text.rsplit('+').map(str::trim).map(usual_name);
         let name = parts.next().unwrap_or_default();
         let function = name
             .strip_prefix('f')
@@ -137,20 +159,14 @@ impl FromStr for Hotkey {
         let keysym = match (name, function) {
             (_, Some(number)) => 0xffbd + number,
             ("space", _) => ' '.into(),
-            ("grave", _) => '`'.into(),
-            ("enter" | "return", _) => 0xff0d,
+            ("enter", _) => 0xff0d,
             _ => name.parse::<char>().ok().filter(char::is_ascii_graphic).ok_or_else(expected)?.into(),
         };
-        let modifier = |name| {
-            [("shift", SHIFT), ("ctrl", 4), ("alt", 8), ("super", 64)]
-                .iter()
-                .find(|known| known.0 == name)
-                .map(|known| known.1)
-        };
+        let modifier = |name| MODIFIERS.iter().find(|(known, _)| *known == name).map(|(_, bit)| bit);
         let modifiers = parts.try_fold(0, |all, name| Some(all | modifier(name)?)).ok_or_else(expected)?;
         // Anything else would take a letter away from every program.
         if function.is_some() || modifiers & !SHIFT != 0 {
-            Ok(Self { modifiers, keysym, text })
+            Ok(Self { modifiers, keysym, key: name.to_owned(), text })
         } else {
             Err(expected())
         }

@@ -59,6 +59,11 @@ impl Gpu {
         Ok(Self { instance, adapter, device, queue, failure })
     }
 
+    /// Returns whether the processor does the drawing.
+    pub fn is_software(&self) -> bool {
+        self.adapter.get_info().device_type == wgpu::DeviceType::Cpu
+    }
+
     /// Returns why the device can no longer be used, if it has failed.
     pub fn failure(&self) -> Option<&str> {
         self.failure.get().map(String::as_str)

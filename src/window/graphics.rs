@@ -1,5 +1,6 @@
-//! Gets a renderer that can draw on a window: Vulkan or Metal, then GL.
+//! Gets a renderer that can draw on a window: Vulkan or Metal, then GL, and hardware before software.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -61,16 +62,34 @@ impl Graphics {
         surface: wgpu::Surface<'static>,
         gpu: &Gpu,
     ) -> Result<Box<dyn Presenter>> {
-        let in_software = gpu.adapter.get_info().device_type == wgpu::DeviceType::Cpu;
-        Ok(match (in_software && !self.always_swapchain).then(|| SharedMemory::new(window.clone())).flatten() {
+        Ok(match (gpu.is_software() && !self.always_swapchain).then(|| SharedMemory::new(window.clone())).flatten() {
             Some(presenter) => Box::new(presenter),
             None => Box::new(Swapchain::new(surface, gpu)?),
         })
     }
 
+    /// Makes a renderer on `gpu`, if that can present to the window.
+    fn adopt(&mut self, window: &Arc<Window>, surface: wgpu::Surface<'static>, gpu: Gpu) -> Result<Box<dyn Presenter>> {
+        let presenter = self.presenter(window, surface, &gpu)?;
+        tracing::debug!("drawing with {}", gpu.adapter.get_info().name);
+        self.renderer = Some(Renderer::new(gpu, self.waker.clone(), Typeface::load(&self.font)));
+        Ok(presenter)
+    }
+
     /// Returns a presenter for the window. The renderer is kept if it can serve this window, and replaced otherwise.
     pub fn attach(&mut self, window: &Arc<Window>, event_loop: &ActiveEventLoop) -> Result<Box<dyn Presenter>> {
+        let is_first = self.gpu_preload.is_some();
         self.finish_starting();
+        // Mesa's Vulkan drivers come with one in software, which is all that a card with only a GL driver finds there.
+        if is_first
+            && self.renderer.as_ref().is_some_and(|renderer| renderer.gpu.is_software())
+            && has_graphics_card()
+            && let Ok((surface, gpu)) = open(wgpu::Backends::GL, window, event_loop)
+            && !gpu.is_software()
+            && let Ok(presenter) = self.adopt(window, surface, gpu)
+        {
+            return Ok(presenter);
+        }
         if let Some(Renderer { gpu, .. }) = self.renderer.as_ref().filter(|renderer| renderer.gpu.failure().is_none())
             && let Ok(surface) = gpu.instance.create_surface(window.clone())
             && let Ok(presenter) = self.presenter(window, surface, gpu)
@@ -83,17 +102,8 @@ impl Graphics {
             (if cfg!(target_os = "macos") { "Metal" } else { "Vulkan" }, PREFERRED_BACKENDS),
             ("OpenGL", wgpu::Backends::GL),
         ] {
-            let open = || -> Result<_> {
-                let instance = Gpu::instance(backends, Some(Box::new(event_loop.owned_display_handle())));
-                let Ok(surface) = instance.create_surface(window.clone()) else { bail!("no driver for this display") };
-                let gpu = Gpu::open(instance, Some(&surface))?;
-                Ok((self.presenter(window, surface, &gpu)?, gpu))
-            };
-            match open() {
-                Ok((presenter, gpu)) => {
-                    self.renderer = Some(Renderer::new(gpu, self.waker.clone(), Typeface::load(&self.font)));
-                    return Ok(presenter);
-                }
+            match open(backends, window, event_loop).and_then(|(surface, gpu)| self.adopt(window, surface, gpu)) {
+                Ok(presenter) => return Ok(presenter),
                 Err(error) => reasons.push(format!("{name}: {error:#}")),
             }
         }
@@ -103,4 +113,21 @@ impl Graphics {
             super::WITHOUT_WINDOW
         )
     }
+}
+
+fn open(
+    backends: wgpu::Backends,
+    window: &Arc<Window>,
+    event_loop: &ActiveEventLoop,
+) -> Result<(wgpu::Surface<'static>, Gpu)> {
+    let instance = Gpu::instance(backends, Some(Box::new(event_loop.owned_display_handle())));
+    let Ok(surface) = instance.create_surface(window.clone()) else { bail!("no driver for this display") };
+    let gpu = Gpu::open(instance, Some(&surface))?;
+    Ok((surface, gpu))
+}
+
+/// Returns whether the kernel offers a device to render with: by DRM, by NVIDIA's driver, or from Windows under WSL.
+/// Without one, looking for GL would only slow the start.
+fn has_graphics_card() -> bool {
+    ["/dev/dri/renderD128", "/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists())
 }

@@ -68,6 +68,8 @@ enum UserEvent {
     Accessibility(accesskit_winit::WindowEvent),
     /// A request to hide or show the window, with any activation token.
     Toggle(Option<String>),
+    #[cfg(target_os = "macos")]
+    RegisterHotkey(desktop::macos::HotkeyRequest),
     Notice(Notice),
     Reconfigure(Box<Settings>),
     Close(Result<()>),

@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use winit::dpi::{LogicalSize, PhysicalPosition, PhysicalSize};
-use winit::event::{ElementState, Ime, MouseButton, MouseScrollDelta, WindowEvent};
+use winit::event::{ElementState, Ime, Modifiers, MouseButton, MouseScrollDelta, WindowEvent};
 use winit::event_loop::{ActiveEventLoop, EventLoopProxy};
-use winit::keyboard::ModifiersState;
-use winit::window::{CursorIcon, Fullscreen, Window};
+use winit::window::{CursorIcon, Fullscreen, Theme, Window};
 
 use super::desktop::visibility::{Placement, WindowSystem};
-use super::{UserEvent, accessibility, keyboard};
+use super::keyboard::{self, KeyPress};
+use super::{UserEvent, accessibility};
 use crate::gpu::{Geometry, Presenter};
 use crate::ui::canvas::frame::{Frame, Point, PointerShape};
-use crate::ui::input::Input;
+use crate::ui::canvas::grid::Rgb;
+use crate::ui::input::{Input, Platform};
 use crate::window::services::APPLICATION as NAME;
 
 const ROWS_PER_NOTCH: f64 = 3.0;
@@ -42,13 +43,15 @@ pub struct OsWindow {
     pub accessibility: accesskit_winit::Adapter,
     /// The time between two of the display's frames.
     pub pace: Duration,
-    modifiers: ModifiersState,
+    modifiers: Modifiers,
     pointer: Point,
     pointer_shape: PointerShape,
     /// What a touchpad has sent that is less than a pixel.
     wheel_rest: f64,
     composing: bool,
     title: String,
+    /// Whether the title bar was last asked to be light or dark.
+    title_bar: Option<Theme>,
     /// The left and top of the text cursor in pixels, as the input method was last told.
     caret: Option<[i32; 2]>,
 }
@@ -86,12 +89,13 @@ impl OsWindow {
             window: Arc::new(window),
             accessibility,
             pace: DEFAULT_PACE,
-            modifiers: ModifiersState::empty(),
+            modifiers: Modifiers::default(),
             pointer: Point::default(),
             pointer_shape: PointerShape::Arrow,
             wheel_rest: 0.0,
             composing: false,
             title: NAME.to_owned(),
+            title_bar: None,
             caret: None,
         })
     }
@@ -104,10 +108,10 @@ impl OsWindow {
 
     pub fn input(&mut self, event: WindowEvent, geometry: Geometry, is_in_terminal: bool) -> Option<Input> {
         match event {
-            WindowEvent::ModifiersChanged(modifiers) => self.modifiers = modifiers.state(),
+            WindowEvent::ModifiersChanged(modifiers) => self.modifiers = modifiers,
             // Synthetic presses replay the keys that were held when the focus came.
             WindowEvent::KeyboardInput { event, is_synthetic: false, .. } if !self.composing => {
-                return keyboard::translate(&event, self.modifiers, is_in_terminal);
+                return KeyPress::new(&event, self.modifiers)?.translate(Platform::HOST, is_in_terminal);
             }
             WindowEvent::Ime(Ime::Commit(text)) => return Some(Input::Text(text)),
             WindowEvent::Ime(ime @ (Ime::Preedit(..) | Ime::Disabled)) => {
@@ -124,8 +128,8 @@ impl OsWindow {
             WindowEvent::CursorLeft { .. } => return Some(Input::PointerLeft),
             WindowEvent::MouseInput { state, button, .. } => {
                 let point = self.pointer;
-                let shift = self.modifiers.shift_key();
-                let ctrl = keyboard::holds_ctrl(self.modifiers);
+                let shift = self.modifiers.state().shift_key();
+                let ctrl = keyboard::is_link_modifier(self.modifiers.state());
                 return match (button, state) {
                     (MouseButton::Left, ElementState::Pressed) => Some(Input::Press { point, shift, ctrl }),
                     (MouseButton::Left, ElementState::Released) => Some(Input::Release),
@@ -157,6 +161,12 @@ impl OsWindow {
         if self.title != frame.title {
             self.title.clone_from(&frame.title);
             self.window.set_title(&self.title);
+        }
+        let is_light = frame.background().contrast(Rgb::hex(0)) > frame.background().contrast(Rgb::hex(0xffffff));
+        let title_bar = if is_light { Theme::Light } else { Theme::Dark };
+        // On macOS, a window with a theme of its own is no longer told the desktop's, which `auto` follows.
+        if Platform::HOST == Platform::Linux && self.title_bar.replace(title_bar) != Some(title_bar) {
+            self.window.set_theme(self.title_bar);
         }
         if std::mem::replace(&mut self.pointer_shape, frame.pointer) != frame.pointer {
             self.window.set_cursor(match frame.pointer {

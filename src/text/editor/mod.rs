@@ -135,6 +135,7 @@ impl Editor {
         let target = match self.target(motion) {
             // At the edge of a line, the newline itself goes.
             target if target == self.cursor && motion == Motion::LineEnd => self.target(Motion::Right),
+            target if target == self.cursor && motion == Motion::LineStart => self.target(Motion::Left),
             target => target,
         };
         let bytes = self.selection().unwrap_or(target.min(self.cursor)..target.max(self.cursor));

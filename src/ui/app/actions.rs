@@ -43,6 +43,7 @@ impl App {
             Action::OpenAttachment => self.open_attachment(),
             Action::EditDraft => self.edit_draft(),
             Action::Copy if !self.copy_selection() => self.session.tabs.active().copy_all(&mut self.context),
+            Action::CopySelection => _ = self.copy_selection(),
             Action::Cut if self.session.prompt.editor.selection().is_some() && self.copy_selection() => {
                 self.session.prompt.editor.insert("")
             }

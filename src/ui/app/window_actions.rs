@@ -14,6 +14,7 @@ use crate::text::width::clip;
 use crate::ui::appearance::{AUTO, Appearance, SecretSearch};
 use crate::ui::dialogs::{Confirm, Picker};
 use crate::ui::effect::{Effect, FileRequest, Preference, Preferences, Request};
+use crate::ui::input::Platform;
 use crate::ui::input::bindings::{self, Action};
 use crate::ui::other_sessions;
 
@@ -36,7 +37,8 @@ impl App {
         if let (None, Some(name)) = (&own.theme, &recalled.theme) {
             appearance.chosen.clone_from(name);
         }
-        let problems = [appearance.named(&appearance.chosen).err(), bindings::rebind(&own.rebindings).err()];
+        let problems =
+            [appearance.named(&appearance.chosen).err(), bindings::rebind(Platform::HOST, &own.rebindings).err()];
         for problem in problems.into_iter().flatten() {
             self.context.notify(Notice::error(problem));
         }

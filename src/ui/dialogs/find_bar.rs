@@ -31,7 +31,14 @@ impl Layer for FindBar {
             Some(action @ (Action::Next | Action::Previous)) => {
                 context.intents.push(Intent::StepSearch { forwards: action == Action::Next })
             }
-            Some(Action::PageUp | Action::PageDown | Action::Copy | Action::CopyOrStop | Action::Paste) => {
+            Some(
+                Action::PageUp
+                | Action::PageDown
+                | Action::Copy
+                | Action::CopySelection
+                | Action::CopyOrStop
+                | Action::Paste,
+            ) => {
                 return Handled::Passed;
             }
             Some(action) if action.is_window_wide() => return Handled::Passed,

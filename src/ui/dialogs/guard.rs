@@ -107,7 +107,7 @@ impl Guard {
         let Input::Key(chord) = input else { return false };
         match chord.key {
             Key::Escape => self.is_on_top(),
-            Key::Enter | Key::Tab if !chord.ctrl && !chord.alt => self.has_enter(context),
+            Key::Enter | Key::Tab if !chord.is_modified() => self.has_enter(context),
             _ if bindings::action(input, &[Scope::Prompt]).is_some() => {
                 context.draft_is_empty && self.is_armed(context)
             }

@@ -11,7 +11,7 @@ use crate::ui::canvas::frame::{Frame, Viewport};
 use crate::ui::commands;
 use crate::ui::context::{Context, Intent};
 use crate::ui::effect::Effect;
-use crate::ui::input::bindings::{self, Action, BINDINGS, MOUSE, Scope};
+use crate::ui::input::bindings::{self, Action, MOUSE, Scope};
 use crate::ui::input::{Input, Key};
 use crate::ui::widgets::pager::Pager;
 
@@ -56,12 +56,8 @@ impl InfoDialog {
 
     pub fn help(status: &Status, registry: &CommandRegistry<Action>) -> Self {
         let keys = |scope: Scope| {
-            BINDINGS
-                .iter()
-                .enumerate()
-                .filter(|(_, binding)| binding.scope == scope)
-                .map(|(index, binding)| InfoRow::new(bindings::keys_of(index).join(", "), binding.help))
-                .collect()
+            let rows = bindings::in_force(scope).into_iter();
+            rows.map(|(binding, keys)| InfoRow::new(keys.join(", "), binding.help)).collect()
         };
         let commands = |(title, needs): (_, &[_])| {
             let own = registry
@@ -141,7 +137,7 @@ impl Layer for InfoDialog {
         }
         match bindings::action(input, &[Scope::Sheet, Scope::Anywhere]) {
             Some(Action::Escape) => return Handled::Closed,
-            Some(Action::Copy) => context.copy(sheet_text(&self.sections), "this page"),
+            Some(Action::Copy | Action::CopySelection) => context.copy(sheet_text(&self.sections), "this page"),
             Some(step @ (Action::Next | Action::Previous)) => {
                 self.pager.step(self.headings.iter().copied(), step == Action::Next)
             }

@@ -1,6 +1,6 @@
-//! The one table of key bindings, which also feeds the help and the reference page.
+//! The table of key bindings, which also feeds the help and the reference page. [`super::mac`] adds to it.
 
-pub use super::keymap::{action, exact_action, key_for, key_in, keys_of, rebind, terminal_action};
+pub use super::keymap::{action, exact_action, in_force, is_bound, key_for, key_in, rebind, terminal_action};
 use crate::protocol::DiffScope;
 use crate::text::editor::Motion;
 
@@ -10,6 +10,7 @@ pub enum Action {
     Escape,
     CopyOrStop,
     Copy,
+    CopySelection,
     Quit,
     Help,
     Palette,
@@ -205,7 +206,7 @@ pub struct Binding {
     pub help: &'static str,
 }
 
-const fn bind(scope: Scope, keys: &'static [&'static str], action: Action, help: &'static str) -> Binding {
+pub(super) const fn bind(scope: Scope, keys: &'static [&'static str], action: Action, help: &'static str) -> Binding {
     Binding { scope, keys, action, help }
 }
 

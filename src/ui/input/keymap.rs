@@ -3,29 +3,47 @@
 use std::cell::RefCell;
 
 use super::bindings::{Action, BINDINGS, Binding, Scope};
-use super::{Chord, Input, Key};
+use super::{Chord, Input, Key, Platform, mac};
 use crate::config::{Rebinding, nearest};
 use crate::text::editor::Motion;
 
 thread_local! {
-    /// The keys of each binding in the table. The interface lives on one thread, and every field and dialog needs them.
-    static KEYS: RefCell<Vec<Vec<Chord>>> = RefCell::new(usual());
+    /// The keys of each binding. The interface lives on one thread, and every field and dialog needs them.
+    static KEYS: RefCell<Vec<Bound>> = RefCell::new(defaults(Platform::HOST));
 }
 
-fn usual() -> Vec<Vec<Chord>> {
-    BINDINGS.iter().map(|binding| binding.default_chords(cfg!(target_os = "macos"))).collect()
+/// A binding with the keys that it has now.
+struct Bound {
+    binding: &'static Binding,
+    chords: Vec<Chord>,
+}
+
+impl Bound {
+    fn new(binding: &'static Binding) -> Self {
+        Self { binding, chords: binding.keys.iter().filter_map(|key| key.parse().ok()).collect() }
+    }
+}
+
+fn defaults(platform: Platform) -> Vec<Bound> {
+    let mut table: Vec<_> = BINDINGS.iter().map(Bound::new).collect();
+    if platform == Platform::Mac {
+        for Bound { binding, chords } in &mut table {
+            *chords = chords.iter().filter_map(|chord| mac::adapted(*chord, binding.scope)).collect();
+        }
+        for own in mac::BINDINGS.iter().map(Bound::new) {
+            match table.iter_mut().find(|common| common.binding.is_for(own.binding.scope, own.binding.action)) {
+                // The first key is the one that hints show.
+                Some(common) => common.chords = [own.chords.as_slice(), &common.chords].concat(),
+                None => table.push(own),
+            }
+        }
+    }
+    table
 }
 
 impl Binding {
-    /// Returns the default keys. On a Mac, Option with a letter types a character, such as the Polish ą or ś, so a
-    /// dialog's chords add Ctrl.
-    fn default_chords(&self, is_mac: bool) -> Vec<Chord> {
-        let adds_ctrl = is_mac && matches!(self.scope, Scope::Approval | Scope::Plan | Scope::Form | Scope::Review);
-        let adapt = |chord: Chord| match chord.key {
-            Key::Char(_) if adds_ctrl => Chord { ctrl: true, ..chord },
-            _ => chord,
-        };
-        self.keys.iter().filter_map(|key| key.parse().ok()).map(adapt).collect()
+    pub fn is_for(&self, scope: Scope, action: Action) -> bool {
+        self.scope == scope && self.action == action
     }
 
     /// Returns the binding's name in `[keys]`, such as `move_word_left`, or `None` if its keys are fixed.
@@ -40,6 +58,7 @@ fn config_name(action: Action) -> Option<&'static str> {
     Some(match action {
         Action::CopyOrStop => "copy_or_stop",
         Action::Copy => "copy",
+        Action::CopySelection => "copy_selection",
         Action::Paste => "paste",
         Action::Attach => "attach",
         Action::OpenAttachment => "open_attachment",
@@ -99,6 +118,7 @@ fn config_name(action: Action) -> Option<&'static str> {
         Action::Delete(Motion::WordLeft) => "delete_word_left",
         Action::Delete(Motion::WordRight) => "delete_word_right",
         Action::Delete(Motion::BlankLeft) => "delete_blank_left",
+        Action::Delete(Motion::LineStart) => "delete_line_start",
         Action::Delete(Motion::LineEnd) => "delete_line_end",
         Action::ClearDraft => "clear_draft",
         Action::SelectAll => "select_all",
@@ -124,48 +144,58 @@ fn config_name(action: Action) -> Option<&'static str> {
 }
 
 /// Applies the user's keys. A key that is given to one action is taken from any other. On an error, nothing changes.
-pub fn rebind(rebindings: &[Rebinding]) -> Result<(), String> {
-    let mut keys = usual();
+pub fn rebind(platform: Platform, rebindings: &[Rebinding]) -> Result<(), String> {
+    let mut table = defaults(platform);
     let mut given = Vec::new();
-    let names: Vec<_> = BINDINGS.iter().map(Binding::name).collect();
+    let names: Vec<_> = table.iter().map(|bound| bound.binding.name()).collect();
     for Rebinding { action, keys: texts, place } in rebindings {
         let Some(index) = names.iter().position(|name| *name == Some(action)) else {
             let nearest = nearest(names.iter().flatten().copied(), action);
             return Err(format!("{place}: unknown action {action:?}; the nearest is {nearest:?}"));
         };
-        keys[index].clear();
+        table[index].chords.clear();
         for text in texts {
-            let chord = match text.parse::<Chord>().map_err(|problem| format!("{place}: {problem}"))? {
-                Chord { key: Key::Char(_), ctrl: false, alt: false, .. } => Err("is needed for typing"),
-                Chord { key: Key::Escape, .. } => Err("is needed to close and stop things"),
-                Chord { key, ctrl: false, alt: false, .. }
-                    if BINDINGS[index].scope == Scope::Approval && !matches!(key, Key::Function(_)) =>
-                {
-                    Err("could be pressed while typing; add Ctrl or Alt")
-                }
-                chord if given.contains(&chord) => Err("is given to two actions"),
-                chord => Ok(chord),
-            };
-            let chord = chord.map_err(|problem| format!("{place}: {text} {problem}"))?;
-            for (own, _) in keys.iter_mut().zip(&names).filter(|(_, name)| name.is_some()) {
-                own.retain(|other| *other != chord);
+            let chord = text.parse::<Chord>().map_err(|problem| format!("{place}: {problem}"))?;
+            let objection = objection(chord, table[index].binding.scope, platform);
+            if let Some(problem) = objection.or(given.contains(&chord).then_some("is given to two actions")) {
+                return Err(format!("{place}: {text} {problem}"));
             }
-            keys[index].push(chord);
+            for bound in table.iter_mut().filter(|bound| bound.binding.name().is_some()) {
+                bound.chords.retain(|other| *other != chord);
+            }
+            table[index].chords.push(chord);
             given.push(chord);
         }
     }
-    KEYS.set(keys);
+    KEYS.set(table);
     Ok(())
 }
 
-/// Returns the keys of the binding at this index in the table.
-pub fn keys_of(index: usize) -> Vec<String> {
-    KEYS.with_borrow(|keys| keys[index].iter().map(Chord::to_string).collect())
+/// Returns why a chord cannot be given to an action of this scope.
+fn objection(chord: Chord, scope: Scope, platform: Platform) -> Option<&'static str> {
+    match chord.key {
+        _ if chord.cmd && platform != Platform::Mac => Some("needs the Cmd key of a Mac"),
+        Key::Escape => Some("is needed to close and stop things"),
+        _ if chord.is_modified() => None,
+        Key::Char(_) => Some("is needed for typing"),
+        Key::Function(_) => None,
+        _ => (scope == Scope::Approval).then_some("could be pressed while typing; add Ctrl or Alt"),
+    }
+}
+
+/// Returns the bindings of a scope, each with the names of its keys.
+pub fn in_force(scope: Scope) -> Vec<(&'static Binding, Vec<String>)> {
+    KEYS.with_borrow(|table| {
+        let in_scope = table.iter().filter(|bound| bound.binding.scope == scope);
+        in_scope.map(|bound| (bound.binding, bound.chords.iter().map(Chord::to_string).collect())).collect()
+    })
 }
 
 fn first_key(is_wanted: impl Fn(&Binding) -> bool) -> String {
-    let index = BINDINGS.iter().position(is_wanted);
-    index.and_then(|index| KEYS.with_borrow(|keys| keys[index].first().map(Chord::to_string))).unwrap_or_default()
+    KEYS.with_borrow(|table| {
+        let bound = table.iter().find(|bound| is_wanted(bound.binding));
+        bound.and_then(|bound| bound.chords.first()).map(Chord::to_string).unwrap_or_default()
+    })
 }
 
 /// Returns the first key for an action outside the sidebar, or an empty string if it has none.
@@ -175,16 +205,20 @@ pub fn key_for(action: Action) -> String {
 
 /// Returns the first key for an action that means something else in other scopes.
 pub fn key_in(scope: Scope, action: Action) -> String {
-    first_key(|binding| binding.action == action && binding.scope == scope)
+    first_key(|binding| binding.is_for(scope, action))
 }
 
 fn find(chord: Chord, scopes: &[Scope]) -> Option<Action> {
-    KEYS.with_borrow(|keys| {
-        let in_scope = |scope: &Scope| {
-            BINDINGS.iter().zip(keys).find(|(binding, own)| binding.scope == *scope && own.contains(&chord))
-        };
-        scopes.iter().find_map(in_scope).map(|(binding, _)| binding.action)
+    KEYS.with_borrow(|table| {
+        let in_scope =
+            |scope: &Scope| table.iter().find(|bound| bound.binding.scope == *scope && bound.chords.contains(&chord));
+        scopes.iter().find_map(in_scope).map(|bound| bound.binding.action)
     })
+}
+
+/// Returns whether exactly this chord does something in any part of the interface.
+pub fn is_bound(chord: Chord) -> bool {
+    find(chord, &Scope::ALL).is_some()
 }
 
 /// Like [`action`], but text never matches, and Shift counts: Alt+Shift switches layouts in the midst of typing.
@@ -194,7 +228,9 @@ pub fn exact_action(input: &Input, scopes: &[Scope]) -> Option<Action> {
 
 /// Returns what a key does in a terminal, if it is one of the few that the window keeps from the program.
 pub fn terminal_action(input: &Input) -> Option<Action> {
-    let is_kept = |action: &Action| *action == Action::Shell || (action.is_window_wide() && *action != Action::Quit);
+    let has_cmd = matches!(input, Input::Key(Chord { cmd: true, .. }));
+    let is_kept =
+        |action: &Action| has_cmd || *action == Action::Shell || (action.is_window_wide() && *action != Action::Quit);
     let anywhere = match input {
         // Most layouts need Shift for the plus.
         Input::Key(Chord { key: Key::Char('+'), .. }) => action(input, &[Scope::Anywhere]),
@@ -216,21 +252,51 @@ pub fn action(input: &Input, scopes: &[Scope]) -> Option<Action> {
 mod tests {
     use super::*;
 
+    fn key(text: &str) -> Input {
+        Input::Key(text.parse().unwrap())
+    }
+
     #[test]
-    fn every_key_in_the_table_reaches_its_own_action() {
-        for (binding, chords) in BINDINGS.iter().zip(usual()) {
-            assert_eq!(chords.len(), binding.keys.len(), "{:?}", binding.keys);
-            for chord in chords {
-                assert_eq!(action(&Input::Key(chord), &[binding.scope]), Some(binding.action), "{chord}");
+    fn every_key_in_the_tables_reaches_its_own_action() {
+        for binding in BINDINGS.iter().chain(mac::BINDINGS) {
+            assert_eq!(Bound::new(binding).chords.len(), binding.keys.len(), "{:?}", binding.keys);
+        }
+        for platform in [Platform::Linux, Platform::Mac] {
+            rebind(platform, &[]).unwrap();
+            for Bound { binding, chords } in defaults(platform) {
+                assert!(!chords.is_empty() && !binding.help.is_empty(), "{:?}", binding.keys);
+                for chord in chords {
+                    assert_eq!(action(&Input::Key(chord), &[binding.scope]), Some(binding.action), "{chord}");
+                }
             }
         }
     }
 
     #[test]
     fn on_a_mac_no_answer_is_option_with_a_letter() {
-        let answers = BINDINGS.iter().filter(|binding| binding.action.is_answer());
-        let keys: Vec<_> =
-            answers.flat_map(|binding| binding.default_chords(true)).map(|key| key.to_string()).collect();
-        assert_eq!(keys, ["Ctrl+Alt+Y", "Ctrl+Alt+N", "Ctrl+Alt+A", "Ctrl+Alt+S", "Ctrl+Alt+M"]);
+        let answers = defaults(Platform::Mac).into_iter().filter(|bound| bound.binding.action.is_answer());
+        let keys: Vec<_> = answers.flat_map(|bound| bound.chords).map(Input::Key).collect();
+        assert_eq!(
+            keys,
+            ["Ctrl+Option+Y", "Ctrl+Option+N", "Ctrl+Option+A", "Ctrl+Option+S", "Ctrl+Option+M"].map(key)
+        );
+    }
+
+    #[test]
+    fn in_a_terminal_cmd_is_the_windows_and_ctrl_is_the_programs() {
+        rebind(Platform::Mac, &[]).unwrap();
+        assert_eq!(terminal_action(&key("Cmd+C")), Some(Action::CopySelection));
+        assert_eq!(terminal_action(&key("Cmd+V")), Some(Action::Paste));
+        assert_eq!(terminal_action(&key("Cmd+W")), Some(Action::CloseDocument));
+        assert_eq!(terminal_action(&key("Ctrl+C")), None);
+        assert_eq!(terminal_action(&key("Ctrl+V")), None);
+    }
+
+    #[test]
+    fn a_chord_with_cmd_is_refused_where_there_is_no_such_key() {
+        let rebinding = [Rebinding { action: "send".into(), keys: vec!["Cmd+Enter".into()], place: "here".into() }];
+        assert_eq!(rebind(Platform::Linux, &rebinding), Err("here: Cmd+Enter needs the Cmd key of a Mac".into()));
+        rebind(Platform::Mac, &rebinding).unwrap();
+        assert_eq!(key_for(Action::Send), "Cmd+Enter");
     }
 }

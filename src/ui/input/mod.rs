@@ -2,6 +2,7 @@
 
 pub mod bindings;
 mod keymap;
+pub mod mac;
 pub(super) mod pointer;
 pub(super) mod typing;
 
@@ -68,13 +69,39 @@ pub enum Key {
     Function(u8),
 }
 
+/// Whose conventions the keyboard follows. It is a value, so that the keys of both can be tested on either.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Platform {
+    Linux,
+    Mac,
+}
+
+impl Platform {
+    pub const HOST: Self = if cfg!(target_os = "macos") { Self::Mac } else { Self::Linux };
+}
+
 /// A key with the modifiers that are held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chord {
     pub key: Key,
     pub ctrl: bool,
+    /// Alt, which is Option on a Mac.
     pub alt: bool,
     pub shift: bool,
+    /// A Mac's Command key.
+    pub cmd: bool,
+}
+
+impl Chord {
+    /// Returns the key with no modifier.
+    pub fn plain(key: Key) -> Self {
+        Self { key, ctrl: false, alt: false, shift: false, cmd: false }
+    }
+
+    /// Returns whether a modifier is held that ordinary typing does not use.
+    pub fn is_modified(self) -> bool {
+        self.ctrl || self.alt || self.cmd
+    }
 }
 
 impl Input {
@@ -89,7 +116,7 @@ impl Input {
             Self::Key(chord) => Some(*chord),
             Self::Text(text) => {
                 let key = Key::Char(text.parse::<char>().ok()?.to_ascii_lowercase());
-                Some(Chord { key, ctrl: false, alt: false, shift: false })
+                Some(Chord::plain(key))
             }
             _ => None,
         }
@@ -110,10 +137,10 @@ impl FromStr for Chord {
     fn from_str(text: &str) -> Result<Self, String> {
         let lower = text.to_ascii_lowercase();
         let mut name = lower.as_str();
-        let mut held = [false; 3];
-        while let Some((index, rest)) = (0..)
-            .zip(["ctrl+", "alt+", "shift+"])
-            .find_map(|(index, modifier)| Some((index, name.strip_prefix(modifier)?)))
+        let mut held = [false; 4];
+        let modifiers = [(0, "ctrl+"), (1, "alt+"), (1, "option+"), (2, "shift+"), (3, "cmd+")];
+        while let Some((index, rest)) =
+            modifiers.into_iter().find_map(|(index, modifier)| Some((index, name.strip_prefix(modifier)?)))
         {
             name = rest;
             held[index] = true;
@@ -127,27 +154,27 @@ impl FromStr for Chord {
             name.strip_prefix('f').and_then(|number| number.parse().ok()).filter(|number| (1..=12).contains(number));
         let key =
             named.or(function.map(Key::Function)).or(name.parse().ok().filter(char::is_ascii_graphic).map(Key::Char));
-        let [ctrl, alt, shift] = held;
+        let [ctrl, alt, shift, cmd] = held;
         let key = key.ok_or_else(|| {
             format!(
                 "unknown key {text:?}; the form is Ctrl+Alt+Shift+K, with a character, F1 to F12, or one of {}",
                 NAMES.map(|(name, _)| name).join(", ")
             )
         })?;
-        Ok(Self { key, ctrl, alt, shift })
+        Ok(Self { key, ctrl, alt, shift, cmd })
     }
 }
 
 impl fmt::Display for Chord {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (_, modifier) in
-            [(self.ctrl, "Ctrl+"), (self.alt, "Alt+"), (self.shift, "Shift+")].iter().filter(|(is_held, _)| *is_held)
-        {
+        let alt = if Platform::HOST == Platform::Mac { "Option+" } else { "Alt+" };
+        let modifiers = [(self.ctrl, "Ctrl+"), (self.alt, alt), (self.cmd, "Cmd+"), (self.shift, "Shift+")];
+        for (_, modifier) in modifiers.iter().filter(|(is_held, _)| *is_held) {
             formatter.write_str(modifier)?;
         }
         match (NAMES.iter().find(|(_, key)| *key == self.key), self.key) {
             (None, Key::Function(number)) => write!(formatter, "F{number}"),
-            (None, Key::Char(letter)) if self.ctrl || self.alt => write!(formatter, "{}", letter.to_ascii_uppercase()),
+            (None, Key::Char(letter)) if self.is_modified() => write!(formatter, "{}", letter.to_ascii_uppercase()),
             (None, Key::Char(letter)) => write!(formatter, "{letter}"),
             (named, _) => formatter.write_str(named.map_or("", |(name, _)| name)),
         }

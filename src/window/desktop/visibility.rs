@@ -1,16 +1,10 @@
 //! Hiding, showing and raising the window, by `--toggle` or the hotkey.
 
-use anyhow::Result;
-use winit::event_loop::ActiveEventLoop;
 use winit::raw_window_handle::{HasDisplayHandle, RawDisplayHandle};
-use winit::window::{Fullscreen, Window};
+use winit::window::Window;
 
-use super::instances::Instances;
 #[cfg(target_os = "linux")]
 use super::x11::X11;
-use crate::config::Hotkey;
-use crate::protocol::Notice;
-use crate::window::{EventProxy, UserEvent};
 
 pub const DEFAULT_SIZE: [u32; 2] = [1200, 800];
 
@@ -76,7 +70,7 @@ impl Visibility {
 
     /// Runs `work` on the X11 connection. Returns `None` if it fails, and on any other window system.
     #[cfg(target_os = "linux")]
-    fn on_x11<T>(&mut self, window: &Window, work: impl FnOnce(&X11, u32) -> Result<T>) -> Option<T> {
+    fn on_x11<T>(&mut self, window: &Window, work: impl FnOnce(&X11, u32) -> anyhow::Result<T>) -> Option<T> {
         if self.x11.is_none() && WindowSystem::of(window) == WindowSystem::X11 {
             self.x11 = X11::connect().ok();
         }
@@ -96,59 +90,39 @@ impl Visibility {
         self.note(window);
         self.is_away = true;
         #[cfg(target_os = "linux")]
-        if self.on_x11(window, X11::hide).is_some() {
-            return;
+        if self.on_x11(window, X11::hide).is_none() {
+            window.set_visible(false);
         }
-        window.set_visible(false);
+        #[cfg(target_os = "macos")]
+        super::macos::set_hidden(true);
     }
 
+    #[cfg_attr(target_os = "macos", expect(unused_variables, reason = "macOS puts the window back itself"))]
     pub fn show(&mut self, window: &Window) {
-        let was_away = std::mem::take(&mut self.is_away);
-        let placement = self.placement;
+        let hidden_at = std::mem::take(&mut self.is_away).then_some(self.placement);
         #[cfg(target_os = "linux")]
-        if self.on_x11(window, |x11, id| x11.show(id, placement.position.filter(|_| was_away))).is_some() {
-            // A window manager forgets that a withdrawn window was maximised or full screen.
-            if was_away && placement.maximised {
-                window.set_maximized(true);
-            }
-            if was_away && placement.full_screen {
-                for state in [None, Some(Fullscreen::Borderless(None))] {
-                    window.set_fullscreen(state);
-                }
-            }
+        if self.show_on_x11(window, hidden_at).is_some() {
             return;
         }
+        #[cfg(target_os = "macos")]
+        super::macos::set_hidden(false);
         window.set_visible(true);
         window.set_minimized(false);
         window.focus_window();
     }
-}
 
-/// Watches for the hotkey on a thread. Of several windows, one owns the key and passes it on; when that closes, the
-/// next takes over.
-pub fn register_hotkey(
-    hotkey: Hotkey,
-    instances: Option<Instances>,
-    event_loop: &ActiveEventLoop,
-    event_proxy: EventProxy,
-) {
-    let system = WindowSystem::of(event_loop);
-    let own = move |hotkey: &Hotkey| -> Result<()> {
-        match (system, instances) {
-            (_, None) => anyhow::bail!("there is no private folder for its socket"),
-            #[cfg(target_os = "linux")]
-            (WindowSystem::X11, Some(instances)) => {
-                let _owner = instances.lock(&format!("{}-{}", hotkey.modifiers, hotkey.keysym))?;
-                X11::connect()?.watch(hotkey, || _ = instances.toggle(None, ""))
+    #[cfg(target_os = "linux")]
+    fn show_on_x11(&mut self, window: &Window, hidden_at: Option<Placement>) -> Option<()> {
+        self.on_x11(window, |x11, id| x11.show(id, hidden_at.and_then(|placement| placement.position)))?;
+        // A window manager forgets that a withdrawn window was maximised or full screen.
+        if hidden_at.is_some_and(|placement| placement.maximised) {
+            window.set_maximized(true);
+        }
+        if hidden_at.is_some_and(|placement| placement.full_screen) {
+            for state in [None, Some(winit::window::Fullscreen::Borderless(None))] {
+                window.set_fullscreen(state);
             }
-            _ => anyhow::bail!("here only the desktop can bind keys"),
         }
-    };
-    let _ = std::thread::Builder::new().name("hotkey".to_owned()).spawn(move || {
-        if let Err(error) = own(&hotkey) {
-            event_proxy.send(UserEvent::Notice(Notice::error(format!(
-                "No hotkey {hotkey}: {error}. Bind `zcoder-gui --toggle` in your desktop's settings."
-            ))));
-        }
-    });
+        Some(())
+    }
 }

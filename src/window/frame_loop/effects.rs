@@ -12,7 +12,8 @@ use crate::config::Settings;
 use crate::protocol::{Notice, Op};
 use crate::ui::effect::{Effect, FileRequest, Request, Screenshot};
 use crate::ui::input::Input;
-use crate::window::desktop::visibility::{self, WindowSystem};
+use crate::window::desktop::hotkey;
+use crate::window::desktop::visibility::WindowSystem;
 use crate::window::graphics::Graphics;
 use crate::window::open_project::OpenProject;
 use crate::window::os_window::OsWindow;
@@ -131,7 +132,7 @@ impl FrameLoop {
     pub(super) fn register_hotkey(&self, event_loop: &ActiveEventLoop) {
         if let Some(hotkey) = self.open_project.settings.window.hotkey.clone() {
             let instances = self.registration.as_ref().map(|registration| registration.instances.clone());
-            visibility::register_hotkey(hotkey, instances, event_loop, self.event_proxy.clone());
+            hotkey::register(hotkey, instances, WindowSystem::of(event_loop), self.event_proxy.clone());
         }
     }
 

@@ -263,6 +263,10 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
             os_window.window.request_user_attention(None);
             self.registration.iter().for_each(Registration::touch);
             self.open_project.note_use();
+            // The Dock shows a hidden application without asking it.
+            if cfg!(target_os = "macos") && std::mem::take(&mut self.visibility.is_away) {
+                self.unshown = true;
+            }
         }
         match event {
             WindowEvent::RedrawRequested => {
@@ -318,6 +322,8 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
                 self.has_screen_reader = event != accesskit_winit::WindowEvent::AccessibilityDeactivated;
                 self.open_project.app.set_screen_reader(self.has_screen_reader);
             }
+            #[cfg(target_os = "macos")]
+            UserEvent::RegisterHotkey(request) => request.carry_out(),
             UserEvent::Notice(notice) => self.open_project.app.notify(notice),
             UserEvent::Toggle(token) => {
                 let result = self.toggle(token, event_loop);
@@ -361,6 +367,8 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
         if self.visibility.placement.size != self.saved_size {
             self.open_project.file(FileRequest::Prefer(Preference::Size(self.visibility.placement.size)));
         }
+        // When macOS itself quits the application, as for Cmd+Q, the process ends as soon as this returns.
+        self.open_project.services.finish();
         self.registration = None;
         #[cfg(target_os = "linux")]
         self.wayland.iter().for_each(Wayland::close);

@@ -95,7 +95,7 @@ impl Services {
     }
 
     /// Waits for what is still being written.
-    pub fn finish(self) {
+    pub fn finish(&mut self) {
         self.files.finish();
     }
 }

@@ -56,10 +56,10 @@ impl<Job: Send + 'static> Worker<Job> {
         std::mem::swap(&mut self.deliver, &mut other.deliver);
     }
 
-    /// Waits until the jobs given so far are done.
-    pub fn finish(self) {
-        drop(self.jobs);
-        let _ = self.thread.map(JoinHandle::join);
+    /// Waits until the jobs given so far are done. Any later job fails.
+    pub fn finish(&mut self) {
+        self.jobs = mpsc::sync_channel(0).0;
+        let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
@@ -76,6 +76,7 @@ mod tests {
             worker.give(RequestId(0), fails);
         }
         worker.finish();
+        drop(worker);
         assert_eq!(Vec::from_iter(replies), [Reply::Failed("zcoder-gui has a bug: no".into()), Reply::Done]);
     }
 }

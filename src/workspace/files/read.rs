@@ -171,5 +171,19 @@ pub(crate) fn attributes(file: &File) -> io::Result<BTreeMap<OsString, Vec<u8>>>
         Err(error) if error.kind() == ErrorKind::Unsupported => return Ok(BTreeMap::new()),
         names => names?,
     };
-    names.map(|name| file.get_xattr(&name).map(|value| (name, value.unwrap_or_default()))).collect()
+    let mut attributes = BTreeMap::new();
+    for name in names {
+        match file.get_xattr(&name) {
+            Ok(value) => _ = attributes.insert(name, value.unwrap_or_default()),
+            Err(_) if is_kept_by_macos(&name) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(attributes)
+}
+
+/// Returns whether an attribute is a note that macOS keeps on a file, such as where it came from. The system refuses to
+/// have some of them read or copied, which is no reason to refuse an edit. A resource fork is content.
+pub(super) fn is_kept_by_macos(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b"com.apple.") && name != "com.apple.ResourceFork"
 }

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use xattr::FileExt;
 
-use super::read::{NO_LINKS, attributes};
+use super::read::{NO_LINKS, attributes, is_kept_by_macos};
 use crate::workspace::{FileContents, Workspace, WorkspacePath};
 
 /// New content that lies complete beside its file. Dropping it removes it.
@@ -117,11 +117,37 @@ fn fill(mut file: File, content: &FileContents) -> io::Result<()> {
             .try_for_each(|name| file.remove_xattr(name))
             .map_err(|error| lost("access list", error))?;
         for (name, value) in origin.attributes.iter().filter(|(name, value)| inherited.get(*name) != Some(value)) {
-            file.set_xattr(name, value).map_err(|error| lost(&format!("attribute {}", name.display()), error))?;
+            if let Err(error) = file.set_xattr(name, value)
+                && !is_kept_by_macos(name)
+            {
+                return Err(lost(&format!("attribute {}", name.display()), error));
+            }
         }
     }
     if let Some(mode) = content.mode {
         file.set_permissions(std::fs::Permissions::from_mode(mode))?;
     }
     file.sync_data()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workspace::files::read::Origin;
+
+    /// Linux refuses every attribute whose name is not in one of its own namespaces.
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn only_a_note_of_macos_may_be_left_behind() {
+        let write_with = |name: &str| {
+            let file = tempfile::tempfile().unwrap();
+            let facts = file.metadata().unwrap();
+            let attributes = [(name.into(), b"value".to_vec())].into();
+            let origin = Some(Origin { owner: (facts.uid(), facts.gid()), attributes, hard_linked: false });
+            fill(file, &FileContents { bytes: Vec::new(), mode: None, origin }).is_ok()
+        };
+        assert!(write_with("com.apple.provenance"));
+        assert!(!write_with("com.apple.ResourceFork"));
+        assert!(!write_with("org.example.tag"));
+    }
 }

@@ -87,24 +87,21 @@ impl Drop for ProcessGroup {
     }
 }
 
-/// Returns the running sessions, which an exit hook kills: Xlib calls `exit` when its server goes, and then nothing is
-/// dropped.
+/// Returns the running sessions, which an exit hook kills. Xlib calls `exit` when its server goes, and so does macOS to
+/// quit an application, and then nothing is dropped.
 fn live() -> MutexGuard<'static, Vec<Pid>> {
-    static LIVE: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
-    #[cfg(target_os = "linux")]
-    {
-        extern "C" fn kill_all() {
-            let sessions = live();
-            for id in sessions.iter() {
-                signal_members(*id, Signal::KILL);
-            }
-            // No other thread may start one in the time that is left.
-            std::mem::forget(sessions);
+    extern "C" fn kill_all() {
+        let sessions = live();
+        for id in sessions.iter() {
+            signal_members(*id, Signal::KILL);
         }
-        static HOOK: std::sync::Once = std::sync::Once::new();
-        // SAFETY: the handler takes no arguments, and does not call `exit`.
-        HOOK.call_once(|| _ = unsafe { libc::atexit(kill_all) });
+        // No other thread may start one in the time that is left.
+        std::mem::forget(sessions);
     }
+    static LIVE: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+    static HOOK: std::sync::Once = std::sync::Once::new();
+    // SAFETY: the handler takes no arguments, and does not call `exit`.
+    HOOK.call_once(|| _ = unsafe { libc::atexit(kill_all) });
     LIVE.lock()
 }
 

@@ -37,3 +37,24 @@ fn completions_and_the_manual_hold_every_flag() {
     let complete = ". ./script; COMP_WORDS=(zcoder-gui --tog); COMP_CWORD=1; $(complete -p zcoder-gui | sed 's/.*-F //') --tog zcoder-gui; echo $COMPREPLY";
     assert_eq!(finish(project.program("bash").args(["-c", complete])).stdout, "--toggle\n");
 }
+
+#[test]
+fn the_app_bundle_names_its_program_and_icon_and_can_be_written_again() {
+    let project = Project::new(&[("old", "#!/bin/sh\necho old"), ("new", "#!/bin/sh\necho new")]);
+    project.shell("chmod +x old new");
+    for program in ["old", "new"] {
+        let variables = [("ZCODER_HOME", "/a & <b>".to_owned())];
+        zcoder_gui::cli::app_bundle::write(&project.root, &project.root.join(program), &variables).unwrap();
+    }
+    let read = "import plistlib, sys; p = plistlib.load(open(sys.argv[1], 'rb')); \
+        print(p['CFBundleExecutable'], p['CFBundleIconFile'], p['LSEnvironment'])";
+    let properties = finish(project.program("python3").args(["-c", read, "zcoder-gui.app/Contents/Info.plist"]));
+    assert_eq!(properties.succeeded().stdout, "zcoder-gui zcoder-gui {'ZCODER_HOME': '/a & <b>'}\n");
+    assert_eq!(
+        project.shell("cd zcoder-gui.app/Contents/MacOS; ls -A; test -x zcoder-gui && sh zcoder-gui"),
+        "zcoder-gui\nnew\n"
+    );
+    let icon = std::fs::read(project.root.join("zcoder-gui.app/Contents/Resources/zcoder-gui.icns")).unwrap();
+    assert_eq!(icon[..12], [*b"icns", (icon.len() as u32).to_be_bytes(), *b"ic09"].concat());
+    assert_eq!(image::load_from_memory(&icon[16..]).unwrap().width(), 512);
+}

@@ -6,6 +6,7 @@ use zcoder_gui::config::table::{MODEL_KEYS, PROVIDER_KEYS, SETTINGS, SWITCHES};
 
 use crate::support::driver::window_commands;
 use zcoder_gui::ui::input::bindings::{BINDINGS, MOUSE, Scope};
+use zcoder_gui::ui::input::mac;
 
 const MARKER: &str = "<!-- The rest is generated: UPDATE_REFERENCE=1 tests/run reference -->\n";
 
@@ -71,6 +72,16 @@ fn the_reference_page_matches_the_tables() {
         );
     }
 
+    tables += &table(
+        "### On macOS, besides the above",
+        &["Keys", "Where", "Action"],
+        mac::BINDINGS.iter().map(|binding| {
+            let common = BINDINGS.iter().find(|common| common.is_for(binding.scope, binding.action));
+            let place = binding.scope.title().split(',').next().unwrap();
+            let keys = binding.keys.join(", ").replace("Alt", "Option");
+            vec![keys, place.to_owned(), common.unwrap_or(binding).help.to_owned()]
+        }),
+    );
     tables += &table(
         "### With the mouse",
         &["Gesture", "Action"],

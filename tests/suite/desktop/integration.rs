@@ -48,8 +48,10 @@ fn auto_follows_the_desktop_and_a_waiting_approval_calls_the_user_back() {
     let window = display
         .open(project.zcoder(&model.host).args(["--theme", "auto"]).env("DBUS_SESSION_BUS_ADDRESS", &bus.address));
     until_surface(&window, 0xfafaf7);
+    wait_for("a light title bar", || (window.theme_variant() == "light").then_some(()));
     bus.change_scheme(bus::DARK);
     until_surface(&window, 0x18212b);
+    wait_for("a dark title bar", || (window.theme_variant() == "dark").then_some(()));
 
     window.send("go");
     let _other = display.open(project.zcoder(&model.host).args(["-w", "../other"]));

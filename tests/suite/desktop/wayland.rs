@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use zcoder_gui::config::themes::BUILT_IN;
 use zcoder_gui::ui::canvas::grid::Rgb;
 
+use crate::support::bus::{self, Bus};
 use crate::support::model::*;
 use crate::support::process::Running;
 use crate::support::project::{Project, finish};
@@ -73,6 +74,30 @@ fn a_toggle_makes_the_window_anew_with_its_token_and_the_draft_and_clipboard_sti
     assert!(!project.read("../log").lines().any(|line| line.contains(".bind(") && line.contains("data_control")));
     window.signal(rustix::process::Signal::TERM);
     assert_eq!(window.exit_status(), Some(0));
+}
+
+#[test]
+#[ignore = "needs a display: use tests/run"]
+fn the_hotkey_goes_through_the_portal_and_brings_its_token() {
+    let project = Project::new(&[]);
+    let model = Model::new([]);
+    let sway = Sway::new();
+    let bus = Bus::new(bus::DARK);
+    let log = std::fs::File::create(project.outside.join("log")).unwrap();
+    let mut command = zcoder(&project, &model, &sway);
+    command.args(["--hotkey", "ctrl+alt+z"]).env("DBUS_SESSION_BUS_ADDRESS", &bus.address);
+    let _window = Running::start(command.env("WAYLAND_DEBUG", "client").stderr(log));
+    sway.until_focused();
+    let shortcut = wait_for("the shortcut to be bound", || bus.shortcuts().pop());
+    assert_eq!(shortcut.preferred_trigger, "CTRL+ALT+z");
+    // A draft that is saved shows that the window knows of its focus.
+    sway.keys(&["a draft"]);
+    wait_for("the draft", || project.shell("grep -rsl 'a draft' ../home").lines().next().map(drop));
+    bus.press(&shortcut, "first-token");
+    wait_for("the window to go", || sway.windows().is_empty().then_some(()));
+    bus.press(&shortcut, "second-token");
+    sway.until_focused();
+    assert_has(&project.read("../log"), ".activate(\"second-token\"");
 }
 
 #[test]

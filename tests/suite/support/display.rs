@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use x11rb::properties::WmHints;
-use x11rb::protocol::xproto::{ConnectionExt, ImageFormat};
+use x11rb::protocol::xproto::{AtomEnum, ConnectionExt, ImageFormat};
 use x11rb::rust_connection::RustConnection;
 use zcoder_gui::gpu::{Geometry, Image, Typeface};
 use zcoder_gui::text::style::Role;
@@ -141,6 +141,14 @@ impl Window<'_> {
 
     pub fn asks_for_attention(&self) -> bool {
         WmHints::get(&self.display.connection, self.id).unwrap().reply().unwrap().is_some_and(|hints| hints.urgent)
+    }
+
+    /// Returns the hint from which a window manager chooses a light or a dark title bar.
+    pub fn theme_variant(&self) -> String {
+        let connection = &self.display.connection;
+        let atom = connection.intern_atom(false, b"_GTK_THEME_VARIANT").unwrap().reply().unwrap().atom;
+        let property = connection.get_property(false, self.id, atom, AtomEnum::ANY, 0, 16).unwrap().reply().unwrap();
+        String::from_utf8(property.value).unwrap()
     }
 
     pub fn send(&self, text: &str) {

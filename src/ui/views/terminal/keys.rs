@@ -6,7 +6,11 @@ use crate::ui::input::{Chord, Key};
 
 const ESCAPE: char = '\x1b';
 
-pub fn encode(Chord { key, ctrl, alt, shift }: Chord, mode: TermMode) -> String {
+pub fn encode(Chord { key, ctrl, alt, shift, cmd }: Chord, mode: TermMode) -> String {
+    // A terminal has no code for Cmd, and the bare key would type or run something.
+    if cmd {
+        return String::new();
+    }
     let modifiers = 1 + u8::from(shift) + 2 * u8::from(alt) + 4 * u8::from(ctrl);
     let lettered = |letter: char, is_application_key: bool| match modifiers {
         1 if is_application_key => format!("\x1bO{letter}"),
@@ -77,7 +81,7 @@ mod tests {
             ("F5", "\x1b[15~"), ("F6", "\x1b[17~"), ("F10", "\x1b[21~"), ("F11", "\x1b[23~"), ("Shift+Tab", "\x1b[Z"),
             ("Backspace", "\x7f"), ("Alt+Backspace", "\x1b\x7f"), ("Ctrl+C", "\x03"), ("Ctrl+Space", "\0"), ("Ctrl+[", "\x1b"),
             ("Ctrl+\\", "\x1c"), ("Ctrl+6", "\x1e"), ("Ctrl+_", "\x1f"), ("Alt+.", "\x1b."), ("Alt+Shift+B", "\x1bB"),
-            ("Ctrl+Alt+H", "\x1b\x08"),
+            ("Ctrl+Alt+H", "\x1b\x08"), ("Cmd+K", ""), ("Cmd+Enter", ""),
         ];
         for (key, expected) in cases {
             assert_eq!(encode(key.parse().unwrap(), TermMode::APP_CURSOR), expected, "{key}");

@@ -149,7 +149,7 @@ impl Mouse {
         } else if mode.contains(TermMode::ALT_SCREEN | TermMode::ALTERNATE_SCROLL) {
             // A program that fills the screen, such as a pager, scrolls by itself on the arrows.
             let key = if steps < 0 { Key::Up } else { Key::Down };
-            keys::encode(Chord { key, ctrl: false, alt: false, shift: false }, mode).into_bytes()
+            keys::encode(Chord::plain(key), mode).into_bytes()
         } else {
             scroll_by(term, steps);
             Vec::new()
