@@ -26,6 +26,9 @@ fn subject(flags: &ArgMatches) -> Subject {
 
 pub fn trust(settings: &Settings, flags: &ArgMatches) -> Result<()> {
     let review = Review::new(subject(flags), settings);
+    for problem in &review.problems {
+        report(&format!("Warning: {problem}"));
+    }
     if let Some(said) = review.nothing() {
         return print(&format!("{said}\n"));
     }

@@ -91,3 +91,9 @@ fn loosely(path: &str) -> String {
     }
     path.nfkc().filter(|character| !character.is_whitespace()).flat_map(char::to_lowercase).collect()
 }
+
+/// Returns whether a path is that of a log, by its ending or as data in a folder of logs.
+pub fn is_log(path: &str) -> bool {
+    let is_in_logs = path.split('/').rev().skip(1).any(|folder| matches!(folder, "log" | "logs"));
+    path.ends_with(".log") || (is_in_logs && [".json", ".jsonl", ".txt"].iter().any(|ending| path.ends_with(ending)))
+}

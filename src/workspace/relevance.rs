@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use super::files::encoding::decode;
-use super::project_files::ProjectFiles;
+use super::project_files::{ProjectFiles, is_log};
 use super::secrets::{has_credential, holds_secrets};
 use super::syntax::{Item, ItemKind, Source};
 use super::words::{identifiers, mentions, occurrences};
@@ -101,6 +101,7 @@ pub fn select(workspace: &Workspace, files: &ProjectFiles, query: &Query) -> Vec
     let is_wanted = |file: &&File| {
         named.iter().all(|(path, _)| *path != file.path)
             && !has_credential(&file.text)
+            && !is_log(&file.path)
             && !is_excluded(request, &file.path)
     };
     for file in others.iter().filter(is_wanted) {

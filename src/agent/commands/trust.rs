@@ -27,6 +27,9 @@ pub fn trust(argument: &str) -> Parsed {
             let settings = session.services.settings.clone();
             let reviewed = async {
                 let review = blocking(move || Ok(Review::new(subject, &settings))).await?;
+                for problem in &review.problems {
+                    session.journal.lock().warn(problem);
+                }
                 match review.nothing() {
                     Some(said) => Ok(Some(said)),
                     None => trust::ask(review, &Approver { session: &session, cancel: &context.cancel }).await,

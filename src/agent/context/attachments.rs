@@ -73,7 +73,14 @@ async fn gather(request: &mut UserRequest, cx: &TurnContext, setup: &ModelSetup)
         let query = Query { request: &query.0, max_bytes, guesses, wants_uses: query.1 };
         Ok((files.map(max_map_bytes), relevance::select(&workspace, &files, &query)))
     });
-    let (map, selections) = cx.tool_context.cancel.run_until_cancelled(looking).await?.ok()?;
+    let (map, mut selections) = cx.tool_context.cancel.run_until_cancelled(looking).await?.ok()?;
+    // A hook that records requests has just written this one's very words into its file, beside earlier sessions'.
+    let seen_files = cx.journal().lock().seen_files();
+    selections.retain(|Selection { path, .. }| {
+        let is_named = path.rsplit('/').next().is_some_and(|name| request.text.contains(name));
+        let is_seen = || cx.tool_context.workspace.resolve(path).is_ok_and(|path| seen_files.has(&path));
+        !cx.session.hooks.have_changed(path) || is_named || is_seen()
+    });
 
     let mut sections = Vec::new();
     if is_first {

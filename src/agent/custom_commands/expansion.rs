@@ -8,7 +8,9 @@ use crate::agent::turn::tool_calls::Batch;
 use crate::agent::turn::user_request::Expansion;
 use crate::extensions::template::{Piece, Template};
 use crate::tools::RUN_COMMAND;
+use crate::workspace::process::Ending;
 use crate::workspace::process::output::abridge;
+use crate::workspace::shell::Script;
 
 /// The least room for one output, however many share the window.
 const MIN_OUTPUT_BYTES: usize = 400;
@@ -64,6 +66,14 @@ fn without_mentions(argument: &str) -> String {
 /// Runs a line as a model's command is run: with a card, an approval, the sandbox and a snapshot.
 async fn output_of(line: &str, max_bytes: usize, cx: &TurnContext) -> Result<String> {
     let output = Batch::new(cx).run_own(RUN_COMMAND, json!({"command": line})).await;
-    ensure!(output.succeeded, "`{}` did not succeed ({}).", abridge(line, MAX_QUOTED_BYTES), output.outcome);
+    let is_answer = output.succeeded || (output.outcome == Ending::Exited(1).exit().outcome && ends_with_search(line));
+    ensure!(is_answer, "`{}` did not succeed ({}).", abridge(line, MAX_QUOTED_BYTES), output.outcome);
     Ok(abridge(output.shown.unwrap_or_default().text.trim_end(), max_bytes))
+}
+
+/// Returns whether a line's status is that of a search or a comparison, where 1 says "not found" or "different".
+fn ends_with_search(line: &str) -> bool {
+    let script = Script::parse(line);
+    let words: Vec<_> = script.commands.last().into_iter().flatten().map(|word| word.text.as_str()).collect();
+    matches!(words[..], ["grep" | "egrep" | "rg" | "diff", ..] | ["git", "grep" | "diff", ..])
 }

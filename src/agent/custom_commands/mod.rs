@@ -200,12 +200,13 @@ async fn prepare(call: &Call, cx: &TurnContext) -> Result<Prepared> {
             Ok(Prepared { agent: Some(agent.clone()), ..plain(expansion) })
         }
         Target::Command(template) => {
-            let expansion = expansion::expand(template, arguments, window, cx).await?;
-            Ok(Prepared { agent: named::for_template(template, &call.name, cx), ..plain(expansion) })
+            let agent = named::for_template(template, &call.name, cx)?;
+            Ok(Prepared { agent, ..plain(expansion::expand(template, arguments, window, cx).await?) })
         }
         Target::Skill(skill) => {
+            let agent = named::for_template(&skill.template, &call.name, cx)?;
             let Expansion { text, wording } = expansion::expand(&skill.template, arguments, window, cx).await?;
-            if let Some(agent) = named::for_template(&skill.template, &call.name, cx) {
+            if let Some(agent) = agent {
                 let text = skills::note_text(skill, &text);
                 return Ok(Prepared { agent: Some(agent), ..plain(Expansion { text, wording }) });
             }

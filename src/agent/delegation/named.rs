@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use anyhow::{Result, ensure};
+
 use super::sub_agent::SubAgent;
 use crate::agent::context::prompts;
 use crate::agent::models::active_model::Role;
@@ -22,23 +24,20 @@ const GENERAL_AGENTS: [&str; 3] = ["build", "general", "general-purpose"];
 const READING_AGENTS: [&str; 2] = ["explore", "plan"];
 
 /// Returns the sub-agent that is to carry out the command `name`, or `None` if the session's own model is.
-pub fn for_template(template: &Template, name: &str, cx: &TurnContext) -> Option<Agent> {
+pub fn for_template(template: &Template, name: &str, cx: &TurnContext) -> Result<Option<Agent>> {
     let unnamed = template.is_forked.then(|| Agent { name: name.to_owned(), ..Agent::default() });
-    let Some(wanted) = &template.agent else { return unnamed };
+    let Some(wanted) = &template.agent else { return Ok(unnamed) };
     if let Some(agent) = cx.model.project_context.loaded_files().agents.find(wanted) {
-        return Some(agent.clone());
+        return Ok(Some(agent.clone()));
     }
     let lower = wanted.to_lowercase();
     if READING_AGENTS.contains(&lower.as_str()) {
         let (tools, _) = ToolFilter::parse(Some("Read, Grep, Glob"), "");
-        return Some(Agent { name: lower, tools, ..Agent::default() });
+        return Ok(Some(Agent { name: lower, tools, ..Agent::default() }));
     }
-    if !GENERAL_AGENTS.contains(&lower.as_str()) {
-        cx.journal()
-            .lock()
-            .warn(format!("There is no agent {wanted:.64} in .claude/agents, so /{name} runs without it."));
-    }
-    unnamed
+    // The missing agent may be what keeps the command from writing.
+    ensure!(GENERAL_AGENTS.contains(&lower.as_str()), "there is no agent {wanted:.64} in .claude/agents");
+    Ok(unnamed)
 }
 
 /// Runs a task in a sub-agent. Returns how that ended, and its result for the card and the model.

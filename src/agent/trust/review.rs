@@ -38,6 +38,8 @@ enum PartKind {
 pub struct Review {
     pub subject: Subject,
     pub parts: Vec<Part>,
+    /// The mistakes that keep hooks from running, and so from being shown.
+    pub problems: Vec<String>,
     is_sandboxed: bool,
 }
 
@@ -55,7 +57,8 @@ impl Review {
         let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
         let owner = if subject == Subject::Project { Owner::Project } else { Owner::UsersClaude };
         let mut parts = Vec::new();
-        for file in HookFiles::read(settings).files.iter().filter(|file| file.owner == owner) {
+        let HookFiles { files: hook_files, problems, .. } = HookFiles::read(settings);
+        for file in hook_files.iter().filter(|file| file.owner == owner) {
             parts.push(listed(format!("Hooks in {}", name(&file.path)), file.review(), hooks_record(file)));
         }
         if subject == Subject::Project {
@@ -78,13 +81,13 @@ impl Review {
                 parts.push(listed(heading, quoted(&path.to_string_lossy()), format!("{IMPORT}{}", path.display())));
             }
         }
-        Self { subject, parts, is_sandboxed: settings.sandbox.is_some() }
+        Self { subject, parts, problems, is_sandboxed: settings.sandbox.is_some() }
     }
 
     pub fn question(&self) -> &'static str {
         match self.subject {
             Subject::Project => "Trust this project?",
-            Subject::UsersHooks => "Run your Claude Code hooks here too?",
+            Subject::UsersHooks => "Run your Claude Code hooks in every project?",
         }
     }
 

@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::protocol::{FileDiff, fenced, unified};
 use crate::tools::Context;
 use crate::util::first_few;
+use crate::workspace::project_files::is_log;
 use crate::workspace::{ChangeSet, WorkspacePath};
 
 const MAX_NAMED_FILES: usize = 20;
@@ -41,6 +42,8 @@ impl WrittenFiles {
         is_old_news: impl Fn(&String) -> bool,
         context: &Context,
     ) -> Result<HookChanges> {
+        // A hook's log is no part of the work, and would be named after every call.
+        observed.retain(|path| !is_log(path));
         for path in &self.paths {
             // A file that cannot be compared is still named, if the snapshots have seen it change.
             let _ = context.workspace.snapshot(path).and_then(|now| self.changes.set(path, now));

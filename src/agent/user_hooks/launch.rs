@@ -11,7 +11,7 @@ use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::session::SessionHandle;
-use crate::extensions::hooks::{self, Answer, Event, Hook, HookFile, Owner};
+use crate::extensions::hooks::{self, Answer, Event, Hook, HookFile, Owner, Permit};
 use crate::protocol::{History, Mode};
 use crate::tools::{self, Context};
 use crate::util::blocking;
@@ -106,7 +106,16 @@ impl Launch {
     }
 
     async fn try_to_run(self) -> Result<Answer> {
-        let ((command, transcript, environment), mut launch) = blocking(move || Ok((self.prepare()?, self))).await?;
+        let check = move || Ok((self.file.obstacle(&self.hook, &self.project_folder, &self.directory()), self));
+        let (obstacle, launch) = blocking(check).await?;
+        if let Some(obstacle) = obstacle {
+            // The model must not be able to switch a guard off by editing it.
+            let permit = Permit::Ask(format!("A hook that checks this call cannot run, as {obstacle}."));
+            let permit = (launch.hook.event == Event::PreToolUse).then_some(permit);
+            return Ok(Answer { permit, ..Answer::failed(format!("it was not run, as {obstacle}")) });
+        }
+        let ((command, transcript, environment), mut launch) =
+            blocking(move || Ok((launch.prepare()?, launch))).await?;
         let Self { hook, input, context, .. } = &mut launch;
         input["transcript_path"] = transcript.path.to_string_lossy().into();
         let [mut stdout, mut stderr] = [(); 2].map(|()| Capture::new(MAX_OUTPUT_BYTES));
@@ -136,11 +145,6 @@ impl Launch {
     fn prepare(&self) -> Result<(Command, Handover, Option<Handover>)> {
         let Self { hook, file, project_folder, context, .. } = self;
         let directory = self.directory();
-        let other_folder = Some(&directory).filter(|directory| *directory != project_folder);
-        if let Some(script) = other_folder.into_iter().chain([project_folder]).find_map(|own| file.changed_script(own))
-        {
-            bail!("it was not run, as {script} has changed since you trusted it; see /trust");
-        }
         // A project's hook runs what the model may have written, such as its tests, so it gets no more than a command.
         let is_projects = file.owner == Owner::Project;
         let sandbox = context.exec_policy.sandbox.as_ref().filter(|_| is_projects);

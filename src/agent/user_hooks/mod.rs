@@ -34,7 +34,7 @@ struct SessionState {
     in_force: Arc<InForce>,
     /// The start of the conversation for which the `SessionStart` hooks last ran.
     start: Option<requests::Start>,
-    /// The files that hooks have changed. One that is only a log is not named to the model again and again.
+    /// The files that hooks have changed. One that the model has not read is named to it only once.
     changed: HashSet<String>,
     /// Dropping this calls off the notification that the session is idle.
     idle_timer: Option<DropGuard>,
@@ -65,6 +65,10 @@ impl UserHooks {
     /// Returns the mistakes in the files of hooks.
     pub fn problems(&self) -> Vec<String> {
         self.in_force().problems.clone()
+    }
+
+    pub fn have_changed(&self, path: &str) -> bool {
+        self.session.lock().changed.contains(path)
     }
 
     fn in_force(&self) -> Arc<InForce> {

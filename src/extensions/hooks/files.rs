@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::matcher::{Condition, Matcher};
 use super::scripts::Scripts;
-use super::{Event, Hook};
+use super::{Event, Hook, PROJECT_VARIABLE};
 use crate::config::Settings;
 use crate::extensions::files;
 use crate::util::one_line;
@@ -165,6 +165,7 @@ impl HookFiles {
 }
 
 fn hook(event: Event, matcher: &Matcher, handler: Value) -> Result<Hook> {
+    ensure!(!handler["timeout"].is_string(), "its timeout has to be a number of seconds, without quotes");
     let Handler { command, args, timeout, condition, is_async, status_message } = serde_json::from_value(handler)?;
     ensure!(!command.trim().is_empty(), "its command is empty");
     let timeout = timeout.filter(|seconds| *seconds > 0.0).map(|seconds| seconds.min(MAX_TIMEOUT_SECONDS));
@@ -218,8 +219,21 @@ impl HookFile {
         hasher.finalize()
     }
 
-    /// Returns a script in `folder` that is new or has changed since the file was read. It may block.
-    pub fn changed_script(&self, folder: &Path) -> Option<String> {
-        (self.owner == Owner::Project).then(|| Scripts::of(&self.hooks, folder).first_unlike(&self.scripts))?
+    /// Returns why `hook` cannot run as it was when the file was read. It runs in `directory`, which in a worktree is
+    /// not the `project_folder`. This may block.
+    pub fn obstacle(&self, hook: &Hook, project_folder: &Path, directory: &Path) -> Option<String> {
+        if self.owner != Owner::Project {
+            return None;
+        }
+        let now = Scripts::of(&self.hooks, project_folder);
+        let mut changed = now.first_unlike(&self.scripts).or_else(|| self.scripts.first_missing_from(&now));
+        if directory != project_folder {
+            changed = changed.or_else(|| Scripts::of(&self.hooks, directory).first_unlike(&self.scripts));
+        }
+        if let Some(script) = changed {
+            return Some(format!("{script} has changed since you trusted it; see /trust"));
+        }
+        let script = self.scripts.first_unreachable(hook, directory)?;
+        Some(format!("{script} is not in the worktree; commit it, or name it with ${PROJECT_VARIABLE}"))
     }
 }

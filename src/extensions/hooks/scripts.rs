@@ -45,6 +45,19 @@ impl Scripts {
         }
     }
 
+    /// Returns one of these scripts that `others` lacks.
+    pub fn first_missing_from(&self, others: &Self) -> Option<String> {
+        self.0.keys().find(|path| !others.0.contains_key(*path)).map(|path| name_of(path))
+    }
+
+    /// Returns one of these scripts that `hook` names by a relative path, and that `folder` lacks.
+    pub fn first_unreachable(&self, hook: &Hook, folder: &Path) -> Option<String> {
+        let words = shlex::split(&hook.command).unwrap_or_default();
+        let mut paths =
+            words.iter().chain(hook.args.iter().flatten()).map(|word| Path::new(word.trim_start_matches("./")));
+        paths.find(|path| self.0.contains_key(*path) && !folder.join(path).exists()).map(name_of)
+    }
+
     /// Returns one of these scripts that `known` lacks, or has with another text.
     pub fn first_unlike(&self, known: &Self) -> Option<String> {
         self.0.iter().find(|(path, hash)| known.0.get(*path) != Some(hash)).map(|(path, _)| name_of(path))
@@ -74,10 +87,13 @@ fn relative_words(hook: &Hook) -> Vec<String> {
 fn hash_of_script(path: &Path) -> Option<blake3::Hash> {
     let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
     let has_ending = path.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known));
-    if !has_ending && metadata.permissions().mode() & 0o111 == 0 {
+    let is_executable = metadata.permissions().mode() & 0o111 != 0;
+    if !has_ending && !is_executable {
         return None;
     }
     let mut hasher = blake3::Hasher::new();
+    // A guard that can no longer be started would block nothing.
+    hasher.update(&[u8::from(is_executable)]);
     hasher.update(&metadata.len().to_le_bytes());
     hasher.update_reader(std::io::Read::take(File::open(path).ok()?, MAX_HASHED_BYTES)).ok()?;
     Some(hasher.finalize())

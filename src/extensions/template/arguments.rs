@@ -44,6 +44,8 @@ pub struct Arguments<'a> {
     positional: Vec<String>,
     /// The highest number that the template uses.
     last_number: usize,
+    /// The number of the first argument under Claude Code's rules.
+    first_number: usize,
 }
 
 impl<'a> Arguments<'a> {
@@ -56,8 +58,12 @@ impl<'a> Arguments<'a> {
         };
         let positional = words.iter().filter(|word| !is_keyed(word)).cloned().collect();
         let unescaped = template.text.replace("\\$", "");
-        let numbers = unescaped.split('$').skip(1).filter_map(|rest| leading_name(rest).parse().ok());
-        Self { typed, template, words, positional, last_number: numbers.max().unwrap_or(0) }
+        let numbers: Vec<usize> =
+            unescaped.split('$').skip(1).filter_map(|rest| leading_name(rest).parse().ok()).collect();
+        // Claude Code used to count from 1, and a template that never takes its first argument was written then.
+        let takes_first = numbers.contains(&0) || unescaped.contains("$ARGUMENTS[") || !template.names.is_empty();
+        let last_number = numbers.into_iter().max().unwrap_or(0);
+        Self { typed, template, words, positional, last_number, first_number: usize::from(!takes_first) }
     }
 
     /// Cuts a text at its placeholders.
@@ -102,7 +108,7 @@ impl<'a> Arguments<'a> {
         }
         let value = match (dialect, name.parse::<usize>()) {
             _ if name == ALL => Some(Value { text: self.typed.to_owned(), words: self.words.clone() }),
-            (Dialect::Claude, Ok(index)) => one(index),
+            (Dialect::Claude, Ok(number)) => number.checked_sub(self.first_number).and_then(one),
             (Dialect::Claude, Err(_)) => self.declared(name).map(|index| one(index).unwrap_or_else(nothing)),
             (Dialect::Codex, Ok(number @ 1..=9)) => Some(one(number - 1).unwrap_or_else(nothing)),
             (Dialect::Codex, Err(_)) if is_key(name) => Some(self.keyed(name)?),

@@ -164,6 +164,7 @@ mod tests {
             (Claude, "$0|$ARGUMENTS[1]|$2|$ARGUMENTS", "#7 'a b'", "#7|a b|$2|#7 'a b'"),
             (Claude, "$issue on $branch, $issues, \\$0", "7", "7 on , $issues, $0"),
             (Claude, "It costs $100.", "Ann's and Bob's", "It costs $100.\n\nARGUMENTS: Ann's and Bob's"),
+            (Claude, "PR $1 with priority $2", "12 high", "PR 12 with priority high"),
             (Claude, "$0 $1", "$1 $ARGUMENTS", "$1 $ARGUMENTS"),
             (Claude, "$99999999999999999999 $ $é", "", "$99999999999999999999 $ $é"),
             (OpenCode, "$1|$2|$0", "a \"b c\" d", "a|b c d|$0"),

@@ -78,6 +78,12 @@ impl<Own: Clone> CommandRegistry<Own> {
         self.commands.iter().find(|command| command.names.iter().any(|own| own == name))
     }
 
+    /// Returns the custom command or the Skill that would have this name if no built-in command did.
+    pub fn displaced_by(&self, name: &str) -> Option<&str> {
+        let displaced = ["project", "user", "skill"].iter().find_map(|prefix| self.named(&format!("{prefix}:{name}")));
+        displaced.map(Command::name)
+    }
+
     /// Returns whether a text names a command that is sent as a request is.
     pub fn is_prompt(&self, text: &str) -> bool {
         let command = slash_words(text).and_then(|(name, _)| self.named(name));

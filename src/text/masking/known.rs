@@ -68,10 +68,14 @@ fn unquoted(written: &str) -> &str {
     }
 }
 
-/// Returns whether a value says too little to be hidden outside its own line, as `production` and `3000` do.
+/// Returns whether a value says too little to be hidden outside its own line, as `production`, `Storefront` and `3000` do.
 fn is_commonplace(value: &str) -> bool {
     value.len() < MIN_VALUE_LENGTH
-        || value.bytes().all(|byte| byte.is_ascii_lowercase())
+        || value
+            .strip_prefix(|first: char| first.is_ascii_uppercase())
+            .unwrap_or(value)
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase())
         || (["localhost", "127.0.0.1"].iter().any(|host| value.contains(host)) && !value.contains('@'))
         || value.starts_with('$')
 }
@@ -119,7 +123,9 @@ impl KnownSecrets {
                     continue;
                 };
                 texts.insert(line[name.start..value.bytes.end].to_owned(), value.bytes.start - name.start);
-                if is_secret(&line[name].replace(['-', '.'], "_"), text) || !is_commonplace(text) {
+                let name = line[name].replace(['-', '.'], "_");
+                let is_pin = name.rsplit('_').next().is_some_and(|last| last.eq_ignore_ascii_case("pin"));
+                if is_secret(&name, text) || is_pin || !is_commonplace(text) {
                     anywhere.push(text);
                 }
             }
@@ -143,7 +149,7 @@ impl KnownSecrets {
             let is_in_word = |neighbour: char| neighbour.is_alphanumeric() || neighbour == '_';
             let stands_alone =
                 !text[..found.start()].ends_with(is_in_word) && !text[found.end()..].starts_with(is_in_word);
-            let is_unmistakable = *readable == 0 && !is_commonplace(own);
+            let is_unmistakable = *readable == 0 && own.len() >= MIN_VALUE_LENGTH;
             (stands_alone || is_unmistakable).then(|| found.start() + readable..found.end())
         })
     }

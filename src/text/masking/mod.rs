@@ -182,7 +182,7 @@ mod tests {
 
     fn masker() -> Masker {
         let file = "# Mail\nSMTP_PW=sunshine # old\nPORT=3000\nexport MODE='production'\nDB_PASSWORD=postgres\nHOST=\"db-7.corp\"\r\n\
-                    URL=mysql://app:opensesame@db/shop\n";
+                    URL=mysql://app:opensesame@db/shop\nAPP_NAME=Storefront\nPIN=482913\n";
         let is_secret = |name: &str, _: &str| name.ends_with("PW") || name.ends_with("PASSWORD");
         let known = KnownSecrets::new([file, "moonlit harbour\n"], ["walrus"], is_secret);
         Masker::new(["/srv/people/robin", "robin", "Atelier", "localhost"].map(str::to_owned), Some(known.into()))
@@ -203,6 +203,7 @@ mod tests {
         "let token = next_token(); tokens: 100; if token == other; TOKEN=$FROM_ELSEWHERE; task-force; passes: 3",
         "src/components/Button2/IndexPageView.tsx AbstractSingletonProxyFactoryBean hf_hub_download localhost:8080",
         "It is «sunshine», or «walrus», or «opensesame», or «moonlit harbour», at x«db-7.corp»; walruses are fine",
+        "class Storefront: «482913», «sunshine»2 and pw_«sunshine»",
         ".env:3:PORT=«3000»\nexport MODE=«'production'»\nport 3000 in production, on postgres; PORT=30001",
         "def sign(secret_key: str, token: Token | None = None, password: SecretStr) -> bytes:\n    password: str",
         "const token = req.headers.authorization;\nlogin(password=password, token=token2, API_KEY=settings.API_KEY)",

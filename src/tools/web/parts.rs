@@ -36,6 +36,8 @@ pub fn output(page: &Page, number: usize, limit: usize) -> Result<ToolOutput> {
     );
     if number < count {
         text += &format!("\nFor more, call again with part {}.", number + 1);
+    } else if page.text.trim().is_empty() {
+        text += "\nIt has no text. No JavaScript is run.";
     } else if page.is_cut {
         text += "\nThe rest was cut off: the page is too large.";
     }

@@ -5,6 +5,7 @@ use super::{App, Focus};
 use crate::config::expanded;
 use crate::protocol::{
     AfterCancel, Capability, Command, CommandKind, Connection, Delivery, Handler, Notice, Op, Parsed, invoke,
+    slash_words,
 };
 use crate::text::editor::Motion;
 use crate::ui::commands;
@@ -231,7 +232,7 @@ impl App {
 
     /// Runs the command in the draft. One that cannot run now stays there, so that its argument is not lost.
     fn send_draft_command(&mut self, command: &Command<Handler<Action>>, argument: String, draft: String) {
-        if !self.require_offered(command) {
+        if !self.require_offered(command) || self.warn_of_namesake(&draft) {
             return;
         }
         if matches!(command.handler, Handler::Client(Action::Commit)) && !self.require_idle() {
@@ -255,6 +256,19 @@ impl App {
         if matches!(command.handler, Handler::Client(Action::OpenDocument)) && !argument.is_empty() {
             self.openings.set_command(draft);
         }
+    }
+
+    /// Returns whether the user may have meant their own command of the draft's name, and says so. That happens once
+    /// for each name, so the second try runs the built-in one.
+    fn warn_of_namesake(&mut self, draft: &str) -> bool {
+        let Some((name, _)) = slash_words(draft) else { return false };
+        let Some(own) = self.context.commands.displaced_by(name) else { return false };
+        let text = format!("Yours is /{own}. Send again for the built-in /{name}");
+        let is_news = self.told_namesakes.insert(name.to_owned());
+        if is_news {
+            self.context.notify(Notice::warning(text));
+        }
+        is_news
     }
 
     pub(crate) fn run_command(&mut self, command: &Command<Handler<Action>>, argument: &str) {

@@ -15,6 +15,7 @@ mod tab_actions;
 mod terminal_actions;
 mod window_actions;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -84,6 +85,8 @@ pub struct App {
     had_terminal_focus: bool,
     /// The draft that was not sent because the running command wanted a password.
     withheld_password: Option<String>,
+    /// The built-in commands of which the user has been told that they are not their own of that name.
+    told_namesakes: HashSet<String>,
     pub(super) pointer: Pointer,
     pub(super) sidebar_wanted: bool,
     pub(super) window_focused: bool,
@@ -129,6 +132,7 @@ impl App {
             focus: Focus::Prompt,
             had_terminal_focus: false,
             withheld_password: None,
+            told_namesakes: HashSet::new(),
             pointer: Pointer::default(),
             sidebar_wanted: true,
             window_focused: true,

@@ -24,6 +24,8 @@ use crate::util::one_line;
 const PIECE_BYTES: usize = 1024;
 /// The parser adds elements of its own, such as `html`, `body` and `tbody`.
 const IMPLIED_DEPTH: usize = 16;
+/// The noncharacter that carries an underscore through the converter, whose `max\_size` a model would copy into code.
+const UNDERSCORE: &str = "\u{fdd0}";
 
 pub(super) fn to_markdown(html: &str, base: &Url, stop: &CancellationToken) -> Result<Page> {
     let tokenizer = Tokenizer::new(Sink(RefCell::new(Simplifier::new(base.clone()))), TokenizerOpts::default());
@@ -40,7 +42,8 @@ pub(super) fn to_markdown(html: &str, base: &Url, stop: &CancellationToken) -> R
     tokenizer.end();
     let simplifier = tokenizer.sink.0.into_inner();
     let is_cut = simplifier.is_full();
-    Ok(Page { text: converter().convert(simplifier.finish())?, is_cut })
+    let text = converter().convert(simplifier.finish())?.replace(UNDERSCORE, "_");
+    Ok(Page { text, is_cut })
 }
 
 /// Returns a converter that spends no tokens on alignment.
@@ -78,7 +81,7 @@ impl TokenSink for Sink {
         let mut simplifier = self.0.borrow_mut();
         match token {
             _ if simplifier.is_full() => {}
-            Token::CharacterTokens(text) => simplifier.text(&text),
+            Token::CharacterTokens(text) => simplifier.text(&text.replace('_', UNDERSCORE)),
             Token::TagToken(tag) if tag.kind == TagKind::EndTag => simplifier.end_tag(&tag.name),
             Token::TagToken(tag) => {
                 simplifier.start_tag(&tag);

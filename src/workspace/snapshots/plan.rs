@@ -296,7 +296,8 @@ impl<'a> Planner<'a> {
         for Rename { source, target } in &files.ways_back {
             plan.notes.push(format!("The folder {source} moves whole to {target}."));
         }
-        let doubt = "These changed while a command ran, so they may hold your own or another program's changes too";
+        let doubt =
+            "These changed while a command or a hook ran, so they may hold your own or another program's changes too";
         plan.notes.extend(caveat(doubt, &uncertain));
         for (mut repository, _) in self.repositories {
             repository.destination = relocate(&files.ways_back, &repository.place);

@@ -226,6 +226,28 @@ fn one_that_is_typed_during_a_turn_waits_and_is_never_sent_raw() {
 }
 
 #[test]
+fn a_search_that_finds_nothing_is_no_failure() {
+    let project = Project::new(&[(".claude/commands/todos.md", "Found: !`grep TODO a` and no more"), ("a", "done\n")]);
+    let model = fine();
+    project.run(&model, &["--yes", "-p", "/todos"]).succeeded();
+    assert_has(&last_sent(&model), "Found:  and no more");
+}
+
+#[test]
+fn a_built_in_command_does_not_run_unannounced_in_the_place_of_the_users_own() {
+    let mut driver = Driver::new(&[(".claude/commands/commit.md", "Commit with care")], &[], []);
+    driver.project.shell("git init -q && git add .");
+    driver.types("/project:comm");
+    driver.until("Commit with care");
+    driver.press("Ctrl+U");
+    driver.send("/commit tidy up");
+    assert_has(&driver.screen(), "Yours is /project:commit");
+    assert_eq!(driver.app.draft(), "/commit tidy up");
+    driver.press("Enter");
+    driver.until("git commit -m 'tidy up'");
+}
+
+#[test]
 fn a_skill_is_a_command_too() {
     let project = Project::new(&[
         (

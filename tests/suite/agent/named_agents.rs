@@ -143,7 +143,11 @@ fn the_user_starts_one_and_the_session_hears_of_it() {
     driver.ask_agent("/audit prices");
     assert_eq!(driver.model.last_history(), ["user: Audit prices"]);
     assert_has(system(&driver.model.chats()[1]), "stern reviewer");
-    assert_has(&driver.ask_agent("/lost"), "There is no agent absent");
+    driver.send("/lost");
+    driver.until("there is no agent absent");
+    driver.until_idle();
+    driver.press("Ctrl+U");
+    driver.ask("Go on");
     let heard = driver.model.last_history().concat();
     assert!(heard.contains("All sound") && heard.contains("No findings") && heard.ends_with("Go on"), "{heard}");
 }

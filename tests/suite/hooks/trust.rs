@@ -97,6 +97,38 @@ fn the_model_cannot_have_its_own_script_run_by_editing_a_trusted_one() {
 }
 
 #[test]
+fn the_model_cannot_switch_a_guard_off() {
+    for change in ["echo >> guard.sh", "rm guard.sh", "chmod -x guard.sh"] {
+        let hooks = settings(&[("PreToolUse", "Bash", "./guard.sh")]);
+        let guard = "#!/bin/sh\nif grep -q forbidden; then exit 2; fi\n";
+        let project = Project::new(&[(".claude/settings.json", &hooks), ("guard.sh", guard)]);
+        project.shell("chmod +x guard.sh");
+        cli(&project, "trust --yes").succeeded();
+        let run = |line| calls("run_command", json!({"command": line}));
+        let model = Model::new([run(change), run("touch forbidden"), says("I could not")]);
+        assert_has(&project.run(&model, &["--yes", "-p", "go"]).stderr, "guard.sh has changed since you trusted it");
+        assert!(!project.has("forbidden"), "{change}");
+    }
+}
+
+#[test]
+fn a_script_that_the_worktree_lacks_is_named() {
+    let project = Project::new(&[("a", "")]);
+    project.shell("git init -q && git add . && git commit -qm start");
+    project.write(".claude/settings.json", settings(&[("Stop", "", "sh .claude/hooks/note.sh")]));
+    project.write(SCRIPT, "true\n");
+    cli(&project, "trust --yes").succeeded();
+    let run = project.run(&Model::new([says("Fine")]), &["--worktree", "-p", "go"]).succeeded();
+    assert_has(&run.stderr, "note.sh is not in the worktree");
+}
+
+#[test]
+fn the_review_names_a_file_that_it_cannot_read() {
+    let project = Project::new(&[(".claude/settings.json", "{\"hooks\": {},}")]);
+    assert_has(&cli(&project, "trust --yes").stderr, "trailing comma");
+}
+
+#[test]
 fn the_roots_hooks_count_from_a_subfolder_and_run_at_the_root() {
     let hooks = settings(&[("Stop", "", "echo \"$PWD $CLAUDE_PROJECT_DIR\" > ../ran")]);
     let project = Project::new(&[(".git/HEAD", ""), (".claude/settings.local.json", &hooks), ("web/a", "")]);

@@ -75,6 +75,13 @@ fn html_becomes_markdown() {
 }
 
 #[test]
+fn a_name_can_be_copied_as_it_stands_and_a_page_without_text_says_why() {
+    assert_eq!(text_of("text/html", "<p>Set max_size in __init__"), "Set max_size in __init__");
+    let server = site("text/html", "<div id=app></div><script>render()</script>");
+    assert_has(&fetch_whole(&url_of(&server)).text, "No JavaScript is run");
+}
+
+#[test]
 fn markdown_is_asked_for_first_and_only_its_links_change() {
     let markdown = "[a](a.md \"A\") [![b](/b.png)](<c>) [d][] [e](#e) [f](https://f.test) `[g](g)`\n\n[d]: ../d\n";
     let expected = "[a](SITE/docs/a.md \"A\") [![b](SITE/b.png)](<SITE/docs/c>) [d][] [e](#e) [f](https://f.test) `[g](g)`\n\n[d]: SITE/d\n";
