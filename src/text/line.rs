@@ -60,6 +60,8 @@ pub struct Line {
     pub code: Option<usize>,
     /// Whether the row is prose, which may be reordered for right-to-left scripts. Code and commands never are.
     pub prose: bool,
+    /// Whether each sign has to be shown as itself, with no ligatures.
+    pub is_verbatim: bool,
     /// The direction of the paragraph that this row is cut from; `None` takes it from the row.
     pub right_to_left: Option<bool>,
     /// If the row goes on from the one above, the number of spaces that the wrap left out.

@@ -61,7 +61,8 @@ impl<'a> Arguments<'a> {
         let numbers: Vec<usize> =
             unescaped.split('$').skip(1).filter_map(|rest| leading_name(rest).parse().ok()).collect();
         // Claude Code used to count from 1, and a template that never takes its first argument was written then.
-        let takes_first = numbers.contains(&0) || unescaped.contains("$ARGUMENTS[") || !template.names.is_empty();
+        let names_first = template.names.first().is_some_and(|first| names.contains(&first.as_str()));
+        let takes_first = numbers.contains(&0) || unescaped.contains("$ARGUMENTS[") || names_first;
         let last_number = numbers.into_iter().max().unwrap_or(0);
         Self { typed, template, words, positional, last_number, first_number: usize::from(!takes_first) }
     }

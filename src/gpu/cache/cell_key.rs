@@ -29,6 +29,7 @@ impl Key {
     const CHARACTER: u32 = u32::MAX;
     const CLUSTER: u32 = u32::MAX - 2;
     const RIGHT_HALF: u32 = u32::MAX - 4;
+    const ROOMY_CHARACTER: u32 = u32::MAX - 6;
 
     /// Returns the key of a blank with a character, a cluster's number or a left half's key on it. A wide cell's kind
     /// is `kind` less one.
@@ -103,7 +104,9 @@ impl CellKeys {
     ) -> Option<CellKey> {
         let blank = self.blank(row, column)?;
         let Cell { symbol, face, wide, .. } = row.cells[column];
-        let mut overhang = |letters| glyphs.overhang(Text { letters, face, cells: 1 + usize::from(wide) });
+        let has_room_after = row.has_room_after(column);
+        let cells = 1 + usize::from(wide);
+        let mut overhang = |letters| glyphs.overhang(Text { letters, face, cells, has_room_after });
         match symbol {
             ' ' | RUN => Some(blank),
             CLUSTER => {
@@ -120,7 +123,8 @@ impl CellKeys {
                 })
             }
             _ => {
-                self.find(Key::on_blank(blank, symbol.into(), Key::CHARACTER, wide), || overhang(Letters::One(symbol)))
+                let kind = if has_room_after { Key::ROOMY_CHARACTER } else { Key::CHARACTER };
+                self.find(Key::on_blank(blank, symbol.into(), kind, wide), || overhang(Letters::One(symbol)))
             }
         }
     }

@@ -53,7 +53,7 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// Adds the row's right-to-left words, which go over the glyphs of the cells.
+    /// Adds the row's runs, which go over the glyphs of the cells.
     pub fn add_runs(&mut self, row_span: &RowSpan<'a>) {
         for run in &row_span.row.runs {
             self.add_glyph(row_span, Letters::Several(row_span.row.word(run).into()), run.columns.clone());
@@ -66,7 +66,8 @@ impl<'a> Scene<'a> {
         let width = row_span.metrics.width;
         let overhang = PixelRect { left: place.left - width, right: place.right + width, ..place };
         if let Some(bounds) = overhang.within(row_span.bounds) {
-            let text = Text { letters, face: cell.face, cells: cells.len() };
+            let has_room_after = row_span.row.has_room_after(cells.start);
+            let text = Text { letters, face: cell.face, cells: cells.len(), has_room_after };
             self.glyphs.push(Glyph { text, corner: [place.left, place.top], bounds, fg: cell.fg });
         }
     }

@@ -87,7 +87,10 @@ pub fn survey() -> (String, Vec<(&'static str, &'static str)>) {
 }
 
 pub fn is_emoji(cluster: &str, cells: usize) -> bool {
-    cells == 2 && cluster.starts_with(|first: char| first.emoji_status() != EmojiStatus::NonEmoji)
+    // A digit, `#` and `*` count as emoji because they start keycaps.
+    cells == 2
+        && !cluster.is_ascii()
+        && cluster.starts_with(|first: char| first.emoji_status() != EmojiStatus::NonEmoji)
 }
 
 /// Returns the locale for font fallback, which picks the regional forms of Chinese characters by it, and knows `ja` but

@@ -18,6 +18,8 @@ use crate::gpu::geometry::CellMetrics;
 use crate::ui::canvas::grid::Face;
 
 const SHAPES_KEPT: usize = 16384;
+/// How many cells a symbol before a blank may fill. The rest keeps it apart from the next word.
+const ROOMY_CELLS: f32 = 1.9;
 
 /// A callback that another thread calls when there is something new to draw.
 pub type Waker = Arc<dyn Fn() + Send + Sync>;
@@ -35,6 +37,8 @@ pub struct Text<'a> {
     pub letters: Letters<'a>,
     pub face: Face,
     pub cells: usize,
+    /// Whether a symbol that is too wide may take the next cell too, in place of being shrunk.
+    pub has_room_after: bool,
 }
 
 impl Text<'_> {
@@ -43,7 +47,7 @@ impl Text<'_> {
             Letters::One(letter) => Letters::One(*letter),
             Letters::Several(letters) => Letters::Several(letters.to_string().into()),
         };
-        Text { letters, face: self.face, cells: self.cells }
+        Text { letters, face: self.face, cells: self.cells, has_room_after: self.has_room_after }
     }
 
     fn string(&self) -> String {
@@ -217,13 +221,20 @@ fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics
     // The line is tall so that glyphon never culls it when only a sliver of its row is drawn.
     let mut buffer = Buffer::new_empty(Metrics::new(metrics.font_size as f32, 4.0 * metrics.height as f32));
     buffer.set_wrap(Wrap::None);
-    buffer.set_text(
-        &text.string(),
-        &Attrs::new().family(Family::Name(family)).weight(weight).style(style),
-        Shaping::Advanced,
-        None,
-    );
-    buffer.shape_until_scroll(fonts, false);
+    let letters = text.string();
+    let attributes = Attrs::new().family(Family::Name(family)).weight(weight).style(style);
+    let mut lay_out = |attributes: &Attrs| {
+        buffer.set_text(&letters, attributes, Shaping::Advanced, None);
+        buffer.shape_until_scroll(fonts, false);
+        buffer.layout_runs().next().map_or(0.0, |line| line.line_w)
+    };
+    let room = (text.cells as i32 * metrics.width) as f32;
+    let natural_width = lay_out(&attributes);
+    // A cell's width is rounded, so the signs of a ligature have to be spaced to stay in theirs.
+    if text.cells > 1 && letters.is_ascii() {
+        let spacing = (room - natural_width) / text.cells as f32 / metrics.font_size as f32;
+        lay_out(&attributes.letter_spacing(spacing));
+    }
     // A mark's height is rounded towards zero, so the buffer's top must not lie above the window.
     // The top is therefore moved to the baseline.
     let vertical = buffer.layout_runs().next().map_or(0.0, |line| line.line_y.floor());
@@ -232,10 +243,12 @@ fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics
     let line = buffer.layout_runs().next();
     let (width, baseline) = line.as_ref().map_or((0.0, 0.0), |line| (line.line_w, line.line_y));
     let left = line.and_then(|line| line.glyphs.iter().map(|glyph| glyph.x).reduce(f32::min)).unwrap_or(0.0);
-    let room = (text.cells as i32 * metrics.width) as f32;
-    let scale = if shrink && width > room { room / width } else { 1.0 };
-    let offset =
-        [((room - width * scale) / 2.0 - left * scale).round(), metrics.baseline as f32 - (baseline * scale).round()];
+    let widest = if text.has_room_after { room * ROOMY_CELLS } else { room };
+    let scale = if shrink && width > widest { widest / width } else { 1.0 };
+    let margin = (room - width * scale) / 2.0;
+    // A symbol that takes the blank after it must leave the cell before it alone.
+    let margin = if text.has_room_after && shrink { margin.max(0.0) } else { margin };
+    let offset = [(margin - left * scale).round(), metrics.baseline as f32 - (baseline * scale).round()];
     Shaped { buffer, offset, scale }
 }
 
@@ -248,7 +261,8 @@ mod tests {
         let typeface = Typeface::default();
         let mut shaper = Shaper::new(&typeface, Arc::new(|| ()));
         let metrics = typeface.cell(1.0);
-        let text = |letter, cells| Text { letters: Letters::One(letter), face: Face::default(), cells };
+        let text =
+            |letter, cells| Text { letters: Letters::One(letter), face: Face::default(), cells, has_room_after: false };
         assert_eq!(shaper.find(&text('א', 1)), None);
         assert!((1..=SHAPES_KEPT).all(|cells| shaper.find(&text('a', cells)).is_some()));
         assert_eq!([(); 2].map(|()| shaper.begin_frame(metrics)), [false; 2]);

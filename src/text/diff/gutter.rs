@@ -96,7 +96,7 @@ impl Gutter {
         first.mark_up(&text[..1], marker);
         first.decorate(" ", marker);
         hang(&mut rows, &first, &Line::default().with(format!("{blank}  "), Style::MUTED));
-        rows.into_iter().map(|row| Line { bg: bg.map(|(row, _)| (0, row)), ..row }).collect()
+        rows.into_iter().map(|row| Line { bg: bg.map(|(row, _)| (0, row)), is_verbatim: true, ..row }).collect()
     }
 }
 

@@ -11,6 +11,7 @@ use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
 use crate::ui::canvas::frame::{Frame, PointerShape, Target, Viewport};
 use crate::ui::canvas::grid::Rect;
+use crate::ui::canvas::joining;
 use crate::ui::canvas::theme::make_legible;
 use crate::ui::commands;
 use crate::ui::dialogs::LayerKind;
@@ -113,6 +114,9 @@ impl App {
         if let Some(least) = frame.min_contrast {
             let themed = frame.panes.iter_mut().enumerate().filter(|(index, _)| !frame.exact_panes.contains(index));
             make_legible(themed.map(|(_, pane)| pane), least);
+        }
+        for row in frame.panes.iter_mut().flat_map(|pane| &mut pane.rows) {
+            joining::join(row, self.context.appearance.settings.has_ligatures);
         }
         frame
     }

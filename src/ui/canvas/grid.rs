@@ -98,6 +98,9 @@ pub const CLUSTER: char = '\u{1}';
 /// The symbol of a cell that is part of one of the [`Row::runs`].
 pub const RUN: char = '\u{2}';
 
+/// The arrows start here. Before them there are only letters and punctuation.
+const FIRST_SYMBOL: char = '\u{2190}';
+
 /// The weight and slant that select a font's face.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, NoUninit)]
@@ -136,8 +139,8 @@ impl Cell {
     }
 }
 
-/// A right-to-left word, shaped as a whole so that its letters join. It takes its looks from its
-/// first cell.
+/// A right-to-left word, an Indic word or a ligature, shaped as a whole so that its letters join. It takes its looks
+/// from its first cell.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
     pub columns: Range<usize>,
@@ -193,6 +196,8 @@ pub struct Row {
     pub pictures: Vec<PictureRow>,
     /// The colour of the text cursor, if it is in this row.
     pub cursor: Rgb,
+    /// Each sign has to be shown as itself, as in a diff or a dialog, so there are no ligatures.
+    pub is_verbatim: bool,
 }
 
 impl Row {
@@ -201,11 +206,18 @@ impl Row {
         &self.letters[self.clusters[column].clone()]
     }
 
+    /// Returns whether a cell has a symbol that may be drawn on into the blank after it, as `⟹` needs to be.
+    pub fn has_room_after(&self, column: usize) -> bool {
+        let Cell { symbol, wide, .. } = self.cells[column];
+        let is_before_blank = || self.cells.get(column + 1).is_some_and(|next| next.symbol == ' ');
+        symbol >= FIRST_SYMBOL && !wide && is_before_blank()
+    }
+
     pub fn word(&self, run: &Run) -> &str {
         &self.letters[run.bytes.clone()]
     }
 
-    /// Returns, for each cell of a run from left to right, the byte of its word that the cell shows.
+    /// Returns, for each cell of a right-to-left run from left to right, the byte of its word that the cell shows.
     pub fn logical(&self, run: &Run) -> Vec<usize> {
         let cells = clusters(self.word(run)).flat_map(|(byte, text)| std::iter::repeat_n(byte, cluster_width(text)));
         Vec::from_iter(cells).into_iter().rev().collect()
@@ -240,6 +252,7 @@ impl Pane {
             runs: Vec::new(),
             pictures: Vec::new(),
             cursor: bg,
+            is_verbatim: false,
         };
         Self { clip, scroll, rows: vec![row; clip.height + usize::from(scroll > 0)] }
     }

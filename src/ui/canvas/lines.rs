@@ -28,6 +28,9 @@ impl Frame {
             filled.take_left(column);
             self.fill(filled, role);
         }
+        if let Some((row, _)) = self.panes[self.current].row_at(area.x, area.y) {
+            row.is_verbatim |= line.is_verbatim;
+        }
         self.with_row_writer(area, |writer| {
             if visual::is_reordered(line) {
                 return write_words(writer, &parts(line, &restyle));

@@ -3,6 +3,7 @@
 pub mod frame;
 pub mod grid;
 pub(super) mod highlights;
+pub mod joining;
 mod lines;
 mod paint;
 mod row_writer;

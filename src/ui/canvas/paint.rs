@@ -10,6 +10,7 @@ impl Frame {
     /// Writes on the first row of `area`, and returns what is left of the area to the right.
     pub(crate) fn with_row_writer(&mut self, mut area: Rect, write: impl FnOnce(&mut RowWriter)) -> Rect {
         if let Some((row, column)) = self.panes[self.current].row_at(area.x, area.y).filter(|_| area.height > 0) {
+            row.is_verbatim |= self.layer.is_some();
             let mut writer = RowWriter::new(row, &self.theme, column, area.width);
             write(&mut writer);
             area.take_left(writer.finish());

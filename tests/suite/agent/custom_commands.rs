@@ -178,7 +178,7 @@ fn the_window_suggests_asks_gives_back_and_undoes() {
     driver.until("Stamp the shop");
     driver.press("Tab");
     driver.enter(" one");
-    driver.until_armed("echo one > stamp");
+    assert_has(&driver.until_armed("Run this command?"), "echo one > stamp");
     driver.refuse();
     driver.until("was not sent");
     driver.until_idle();

@@ -361,6 +361,37 @@ fn a_right_to_left_word_of_any_length_has_ink_from_end_to_end() {
     }
 }
 
+/// Returns whether the cell in this column of the first row has ink.
+fn has_ink(image: &Image, renderer: &Renderer, column: usize) -> bool {
+    let area = renderer.geometry().pixels(column..column + 1, 0..1);
+    (area.top..area.bottom).any(|y| (area.left..area.right).any(|x| image.at(x, y) != image.at(0, 0)))
+}
+
+#[test]
+fn a_wide_symbol_takes_the_blank_after_it_and_gives_it_back() {
+    let mut renderer = renderer(PREFERRED_BACKENDS, [100, 30], 1.0);
+    let frame = prose(&renderer, " ①  a");
+    let image = draw(&mut renderer, &frame);
+    assert_eq!([0, 1, 2, 3].map(|column| has_ink(&image, &renderer, column)), [false, true, true, false]);
+    let frame = prose(&renderer, " ①\u{a0} a");
+    let image = draw(&mut renderer, &frame);
+    assert_eq!([0, 1, 2, 3].map(|column| has_ink(&image, &renderer, column)), [false, true, false, false]);
+}
+
+#[test]
+fn a_ligature_changes_its_own_signs_and_moves_no_others() {
+    for scale in [1.0, 1.1, 1.5] {
+        let mut renderer = renderer(PREFERRED_BACKENDS, [200, 40], scale);
+        for (text, is_ligature) in [("a -> b", true), ("a != b", true), ("a %^% b", false), ("a #^ b", false)] {
+            let mut frame = prose(&renderer, text);
+            let apart = draw(&mut renderer, &frame);
+            zcoder_gui::ui::canvas::joining::join(&mut frame.panes[0].rows[0], true);
+            assert_eq!(frame.panes[0].rows[0].runs.len(), 1);
+            assert_eq!(draw(&mut renderer, &frame) != apart, is_ligature, "{text} at {scale}");
+        }
+    }
+}
+
 #[test]
 fn cells_beside_right_to_left_words_are_copied_from_tiles() {
     let mut renderer = renderer(PREFERRED_BACKENDS, [1920, 1080], 1.0);
@@ -375,7 +406,7 @@ fn cells_beside_right_to_left_words_are_copied_from_tiles() {
 /// Words of many scripts in many styles, under a pane that has scrolled by part of a row.
 fn medley(renderer: &Renderer, inks: u32, random: &mut fastrand::Rng) -> Frame {
     let common = ["fjord ", "W_A/V", "(x)", "   ", "мир ", "─┼█", "Å", "日本", "語", "مرحبا "];
-    let rare = ["한", "😀", "👍🏽", "e\u{301}", "\u{301}", "ก", "ກີ່", "☂", "⟶", "שלום"];
+    let rare = ["한", "😀", "👍🏽", "e\u{301}", "\u{301}", "ก", "ກີ່", "☂", "⟶", "שלום", "⟹ ", "① ", "\u{e0b4}", "🬗"];
     let styles = [Style::TEXT, Style::ACCENT.bold().italic(), Style { underline: true, ..Style::SELECTED }];
     let mut fill = |frame: &mut Frame, area: Rect| {
         for row in 0..=area.height {

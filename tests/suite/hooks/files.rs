@@ -31,9 +31,13 @@ fn a_mistake_is_named_and_costs_only_its_own_hook() {
     });
     project.write("../home/hooks.json", json!({"hooks": hooks}).to_string());
     let run = project.run(&Model::new([says("Done")]), &["-p", "go"]).succeeded();
-    for cause in
-        ["missing field `command`", "\"long\"", "missing field `hooks`", "unclosed group", "trailing comma at line 3"]
-    {
+    for cause in [
+        "missing field `command`",
+        "a number of seconds",
+        "missing field `hooks`",
+        "unclosed group",
+        "trailing comma at line 3",
+    ] {
         assert_has(&run.stderr, cause);
     }
     assert!(project.has("../ran"));

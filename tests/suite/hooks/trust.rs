@@ -114,7 +114,7 @@ fn the_model_cannot_switch_a_guard_off() {
 #[test]
 fn a_script_that_the_worktree_lacks_is_named() {
     let project = Project::new(&[("a", "")]);
-    project.shell("git init -q && git add . && git commit -qm start");
+    project.shell("git init -q && git add . && git commit -qm start && echo .claude > .git/info/exclude");
     project.write(".claude/settings.json", settings(&[("Stop", "", "sh .claude/hooks/note.sh")]));
     project.write(SCRIPT, "true\n");
     cli(&project, "trust --yes").succeeded();

@@ -6,6 +6,7 @@ mod dialogs;
 mod documents;
 mod graphemes;
 mod interface;
+mod joining;
 mod mac_keys;
 mod modes;
 mod presenting;

@@ -1,4 +1,4 @@
-//! Draws the block elements, U+2580 to U+259F, and braille.
+//! Draws the block elements, U+2580 to U+259F, the sextants and braille.
 
 use super::Mask;
 
@@ -29,6 +29,19 @@ pub(super) fn draw_block(mask: &mut Mask, code: u16) {
                 eighths(bit % 2 * 4, bit % 2 * 4 + 4, bit / 2 * 4, bit / 2 * 4 + 4, 255);
             }
         }
+    }
+}
+
+/// `index` counts from U+1FB00. The characters count up in binary, two bits to a row, and leave out the left and the
+/// right half, which are block elements.
+pub(super) fn draw_sextant(mask: &mut Mask, index: u16) {
+    let pattern = index + 1 + index / 20;
+    let x = |half: i32| (half * mask.width + 1) / 2;
+    let y = |third: i32| (third * mask.height + 1) / 3;
+    let parts = (0..6).filter(|bit| pattern >> bit & 1 == 1);
+    let parts: Vec<_> = parts.map(|bit| (x(bit % 2)..x(bit % 2 + 1), y(bit / 2)..y(bit / 2 + 1))).collect();
+    for (across, down) in parts {
+        mask.set(across, down, 255);
     }
 }
 

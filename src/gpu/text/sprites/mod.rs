@@ -1,17 +1,27 @@
-//! Box, block and braille characters, drawn from the cell's size so that neighbours join exactly.
+//! Box, block, braille and Powerline characters, drawn from the cell's size so that neighbours join exactly.
 //! A font's own versions leave seams at most sizes.
 
 mod blocks;
 mod boxes;
+mod powerline;
 
 use std::ops::Range;
 
 /// A number above every sprite's [`id`].
 pub const END: u16 = 0x2900;
 
-/// Returns the id of a character that is drawn here, which is its code point.
+/// The first ids of the sprites whose code points would be above [`END`].
+const POWERLINE: u16 = 0;
+const SEXTANTS: u16 = 0x10;
+
+/// Returns the id of a character that is drawn here. For most, that is the code point.
 pub fn id(character: char) -> Option<u16> {
-    u16::try_from(character).ok().filter(|code| matches!(code, 0x2500..=0x259f | 0x2800..END))
+    match u32::from(character) {
+        code @ (0x2500..=0x259f | 0x2800..=0x28ff) => Some(code as u16),
+        code @ 0xe0b0..=0xe0bf => Some(POWERLINE + (code - 0xe0b0) as u16),
+        code @ 0x1fb00..=0x1fb3b => Some(SEXTANTS + (code - 0x1fb00) as u16),
+        _ => None,
+    }
 }
 
 pub fn coverage(id: u16, width: u16, height: u16) -> Vec<u8> {
@@ -21,6 +31,8 @@ pub fn coverage(id: u16, width: u16, height: u16) -> Vec<u8> {
 fn draw(id: u16, width: i32, height: i32) -> Mask {
     let mut mask = Mask { width, height, coverage: vec![0; (width * height) as usize] };
     match id {
+        POWERLINE..SEXTANTS => powerline::draw(&mut mask, id - POWERLINE),
+        SEXTANTS..0x2500 => blocks::draw_sextant(&mut mask, id - SEXTANTS),
         0x2500..=0x257f => boxes::draw(&mut mask, id),
         0x2580..=0x259f => blocks::draw_block(&mut mask, id),
         _ => blocks::draw_braille(&mut mask, id as u8),
@@ -87,15 +99,25 @@ mod tests {
 
     #[test]
     fn halves_add_up_to_a_full_cell() {
-        for pair in [['▀', '▄'], ['▌', '▐'], ['▚', '▞'], ['▘', '▟']] {
+        for pair in [['▀', '▄'], ['▌', '▐'], ['▚', '▞'], ['▘', '▟'], ['🬀', '🬻'], ['🬓', '🬨'], ['🬔', '🬧']]
+        {
             let [first, second] = pair.map(|character| draw(id(character).unwrap(), 9, 21).coverage);
             assert!(first.iter().zip(second).all(|(a, b)| a ^ b == 255), "{pair:?}");
         }
     }
 
     #[test]
+    fn a_powerline_separator_is_solid_where_it_meets_its_segment() {
+        for (character, side) in [('\u{e0b0}', 0), ('\u{e0b2}', 1), ('\u{e0b4}', 0), ('\u{e0b6}', 1)] {
+            let edges = edges(character, 9, 20);
+            assert!(edges[side][1..19].iter().all(|pixel| *pixel == 255), "{character:?}");
+            assert_eq!([edges[side ^ 1][0], edges[side ^ 1][19]], [0, 0], "{character:?}");
+        }
+    }
+
+    #[test]
     fn every_sprite_has_ink() {
-        for code in (0x2500..=0x259f).chain(0x2801..=0x28ff) {
+        for code in (POWERLINE..SEXTANTS + 60).chain(0x2500..=0x259f).chain(0x2801..=0x28ff) {
             assert!(draw(code, 9, 20).coverage.iter().any(|pixel| *pixel > 0), "{code:x}");
         }
     }

@@ -77,6 +77,9 @@ impl Colours<'_> {
     /// them, so text that would be unreadable is moved apart from its background.
     fn of(&mut self, source: &TermCell) -> [[u8; 3]; 2] {
         let chosen = [source.fg, source.bg];
+        if is_shape(source.c) {
+            return chosen.map(|colour| self.emulator.colour(colour));
+        }
         if let Some((_, bytes)) = self.last.filter(|(last, _)| *last == chosen) {
             return bytes;
         }
@@ -88,6 +91,11 @@ impl Colours<'_> {
         self.last = Some((chosen, [fg, bg]));
         [fg, bg]
     }
+}
+
+/// Returns whether a character is a block or a Powerline separator, whose colour has to match the cell beside it.
+fn is_shape(symbol: char) -> bool {
+    matches!(symbol, '\u{2580}'..='\u{259f}' | '\u{e0b0}'..='\u{e0bf}' | '\u{1fb00}'..='\u{1fb3b}')
 }
 
 fn appearance(source: &TermCell, [mut fg, mut bg]: [[u8; 3]; 2]) -> Cell {
