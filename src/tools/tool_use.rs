@@ -12,9 +12,12 @@ use crate::protocol::ToolCall;
 use crate::workspace::files::encoding::text_of;
 use crate::workspace::{ChangeSet, WorkspacePath};
 
+/// The arguments of a tool that the two formats name differently.
+type Spellings = &'static [(&'static str, &'static str)];
+
 /// Each row has one of our tools, its name in hooks, and those of its arguments that are spelt differently there.
 #[rustfmt::skip]
-const NAMES: [(&str, &str, &[(&str, &str)]); 11] = [
+const NAMES: [(&str, &str, Spellings); 11] = [
     ("run_command", "Bash", &[("background", "run_in_background")]),
     ("read_file", "Read", &[("path", "file_path"), ("start_line", "offset")]),
     ("write_file", "Write", &[("path", "file_path")]),
@@ -124,7 +127,7 @@ impl ToolUse {
     }
 }
 
-fn row(ours: &str) -> (&str, &'static [(&'static str, &'static str)]) {
+fn row(ours: &str) -> (&str, Spellings) {
     NAMES.iter().find(|(own, ..)| *own == ours).map_or((ours, &[]), |(_, theirs, spellings)| (theirs, spellings))
 }
 

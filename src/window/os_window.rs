@@ -57,6 +57,7 @@ pub struct OsWindow {
 }
 
 impl OsWindow {
+    #[cfg_attr(target_os = "macos", expect(unused_variables, reason = "macOS has no activation tokens"))]
     pub fn open(
         event_loop: &ActiveEventLoop,
         proxy: EventLoopProxy<UserEvent>,

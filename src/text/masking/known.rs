@@ -38,8 +38,8 @@ fn value_in(line: &str) -> Option<Value> {
     let mut start = groups.get(0)?.end();
     // The last line of a key in Base64 ends with what looks like an assignment, and an address starts with one.
     let is_padding = line.ends_with('=') && line[start..].bytes().all(|byte| byte == b'=');
-    let is_name = |name: &str| !(is_padding && name.contains(char::is_lowercase)) && !line[start..].starts_with("//");
-    if let Some(false_name) = name.take_if(|name| !is_name(&line[name.clone()])) {
+    let is_false = |name: &str| (is_padding && name.contains(char::is_lowercase)) || line[start..].starts_with("//");
+    if let Some(false_name) = name.take_if(|name| is_false(&line[name.clone()])) {
         start = false_name.start;
     }
     let rest = &line[start..];

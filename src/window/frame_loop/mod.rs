@@ -37,6 +37,7 @@ pub struct FrameLoop {
     registration: Option<Registration>,
     /// The token with which the next window that is made may take the focus.
     activation_token: Option<String>,
+    #[cfg_attr(target_os = "macos", expect(dead_code, reason = "macOS has no Wayland"))]
     wayland: Option<Wayland>,
     has_screen_reader: bool,
     event_proxy: EventProxy,

@@ -89,7 +89,9 @@ impl Workspace {
     /// Makes the folder if need be, and sets its mode.
     pub(crate) fn put_folder(&self, path: &WorkspacePath, mode: u16) -> io::Result<()> {
         let any_child = path.child("child".as_ref());
-        Ok(fchmod(self.parent(&any_child, true)?.0, Mode::from_raw_mode(mode.into()))?)
+        #[cfg_attr(target_os = "macos", expect(clippy::useless_conversion, reason = "a mode has 16 bits only there"))]
+        let mode = Mode::from_raw_mode(mode.into());
+        Ok(fchmod(self.parent(&any_child, true)?.0, mode)?)
     }
 
     pub(crate) fn remove_folder(&self, path: &WorkspacePath) -> io::Result<()> {

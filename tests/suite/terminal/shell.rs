@@ -273,8 +273,9 @@ fn over_a_link_there_is_no_shell() {
 #[test]
 fn named_colours_are_readable_on_each_other_in_a_light_theme() {
     let mut driver = in_shell(&["--theme", "light"], []);
-    run(&mut driver, r"clear; printf '\e[97mwh''ite \e[39;44mbl''ue\e[m\n'", "blue");
+    run(&mut driver, r"clear; printf '\e[97mwh''ite \e[34;42m\356\202\260\e[39;44mbl''ue\e[m\n'", "blue");
     let theme = crate::ui::themes::theme("light");
     assert!(driver.colour_of("white").contrast(theme.colour(Role::Surface)) >= 3.0);
     assert!(driver.colour_of("blue").contrast(theme.colour(Role::Info)) >= 3.0);
+    assert_eq!(driver.colour_of("\u{e0b0}"), theme.colour(Role::Info), "a separator has to match its segment");
 }

@@ -96,8 +96,9 @@ fn code_that_handles_secrets_stays_readable() {
         for file in ignore::WalkBuilder::new(installed(folder)).standard_filters(false).build().flatten() {
             let name = file.path().strip_prefix(installed(folder)).unwrap().to_string_lossy();
             let is_own = folder != "python" || name.contains("/mcp/");
+            let is_about_logins = (is_own && name.contains("auth")) || name.contains("/jwt/");
             let language = match name.rsplit('.').next() {
-                _ if !(is_own && name.contains("auth")) && !name.contains("/jwt/") => continue,
+                _ if !is_about_logins => continue,
                 Some("py") => tree_sitter_python::LANGUAGE,
                 Some("js") => tree_sitter_javascript::LANGUAGE,
                 _ => continue,
