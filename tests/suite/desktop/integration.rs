@@ -222,3 +222,19 @@ fn the_first_window_fits_a_screen_of_large_scale() {
     let window = display.open(project.zcoder(&model.host).env("WINIT_X11_SCALE_FACTOR", "2"));
     assert_eq!(window.place()[2..], [1440, 850]);
 }
+
+#[test]
+#[ignore = "needs a display: use tests/run"]
+fn a_card_with_only_a_gl_driver_is_preferred_to_vulkan_in_software() {
+    let project = Project::new(&[]);
+    let model = Model::new([]);
+    let display = Display::new();
+    // The window gets a device node and no real card, and Mesa's software GL is given the name of one.
+    let mut command = project.program("bwrap");
+    command.args(["--die-with-parent", "--bind", "/", "/", "--dev", "/dev", "--dir", "/dev/dri/renderD128"]);
+    command.args([env!("CARGO_BIN_EXE_zcoder-gui"), "--host", &model.host]).env("force_gl_renderer", "Old Radeon");
+    let log = std::fs::File::create(project.outside.join("log")).unwrap();
+    let window = display.open(command.env("ZCODER_LOG", "zcoder_gui=debug").stderr(log));
+    until_surface(&window, 0x18212b);
+    assert_has(&project.read("../log"), "drawing with Old Radeon");
+}
