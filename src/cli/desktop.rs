@@ -31,11 +31,11 @@ fn project(settings: &Settings) -> (Project, AgentHandle) {
         || agent::initial_status(settings),
         |server| client::initial_status(server, agent::agent_commands()),
     );
-    (Project { status, settings: settings.clone(), link }, agent_handle)
+    (Project { status, settings: settings.clone(), link, replay: None }, agent_handle)
 }
 
 /// Checks the key bindings and the theme here, so that a mistake in them stops only a window.
-fn check(settings: &Settings) -> Result<()> {
+pub fn check(settings: &Settings) -> Result<()> {
     bindings::rebind(&settings.window.rebindings).map_err(|mistake| Usage(anyhow!(mistake)))?;
     if let Some((name, origin)) = &settings.window.theme {
         let appearance = Appearance {
@@ -48,7 +48,7 @@ fn check(settings: &Settings) -> Result<()> {
 }
 
 /// Takes the desktop's activation token out of the environment. It has to be called before there is another thread.
-fn take_activation_token() -> Option<String> {
+pub fn take_activation_token() -> Option<String> {
     let tokens = ["XDG_ACTIVATION_TOKEN", "DESKTOP_STARTUP_ID"].map(|name| {
         let token = std::env::var(name).ok().filter(|token| !token.is_empty());
         // SAFETY: no other thread exists yet. A token serves once, so no command may inherit it.
@@ -192,9 +192,14 @@ pub fn screenshot(mut settings: Settings, file: &Path, flags: &ArgMatches) -> Re
     let agents = Agents::new(&runtime);
     let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
     agents.start(settings, exec_policy, ClientMode::Screenshot, resumption(flags), agent_handle)?;
-    let size = flags.get_one("size").copied();
-    let scale = flags.get_one("scale").copied();
-    let result = window::screenshot::take(project, file, size.unwrap_or(window::DEFAULT_SIZE), scale.unwrap_or(1.0));
+    let result = take_screenshot(project, file, flags);
     agents.finish(runtime);
     result.map(|()| ExitCode::SUCCESS)
+}
+
+/// Takes the picture at the size and the scale that the flags give.
+pub fn take_screenshot(project: Project, file: &Path, flags: &ArgMatches) -> Result<()> {
+    let size = flags.get_one("size").copied();
+    let scale = flags.get_one("scale").copied();
+    window::screenshot::take(project, file, size.unwrap_or(window::DEFAULT_SIZE), scale.unwrap_or(1.0))
 }

@@ -10,6 +10,7 @@ mod logging;
 mod mcp;
 mod mcp_login;
 mod printing;
+mod replay;
 mod scripted;
 mod server;
 mod sessions;
@@ -90,6 +91,13 @@ pub fn command() -> Command {
             .requires("remote"),
             valued("resume", "ID", "Go on with a saved session"),
             switch("continue", "Go on with the newest session of the workspace and profile").conflicts_with("resume"),
+            valued(
+                "replay",
+                "ID",
+                "Play a saved session as if it were live; with --screenshot, as an animated picture",
+            )
+            .conflicts_with_all(["headless", "remote", "acp", "resume", "continue", "worktree"])
+            .conflicts_with_all(["print-instructions", "print-skills", "toggle", "desktop"]),
             valued("worktree", "NAME", "Start in a Git worktree of the session's own; the name is optional")
                 .num_args(0..=1)
                 .conflicts_with_all(["resume", "continue", "acp", "server", "connect", "screenshot"]),
@@ -159,6 +167,9 @@ fn dispatch(flags: &ArgMatches) -> Result<ExitCode> {
         None if flags.get_flag("acp") => return acp::run(settings()?, flags),
         None if let Some(name) = flags.get_one::<String>("server") => return server::run(settings()?, name),
         None if flags.contains_id("headless") => return scripted::run(settings()?, flags),
+        None if let Some(id) = flags.get_one::<String>("replay") => {
+            return replay::run(settings()?, SessionId(id.clone()), flags);
+        }
         None if let Some(file) = flags.get_one::<PathBuf>("screenshot") => {
             return desktop::screenshot(settings()?, file, flags);
         }

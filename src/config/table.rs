@@ -140,6 +140,8 @@ pub const SETTINGS: &[Setting] = &[
     setting("font_size", "ZCODER_FONT_SIZE", "15", "In pixels at scale 1, from 6 to 72").flag("font-size", None, "PIXELS"),
     setting("line_height", "ZCODER_LINE_HEIGHT", "1.0", "As a multiple of the font's own, from 0.8 to 2.5"),
     setting("present", "ZCODER_PRESENT", "false", "Start ready for a shared screen"),
+    setting("show_keys", "ZCODER_SHOW_KEYS", "false", "While presenting, show the chords and named keys that are pressed"),
+    setting("replay_speed", "ZCODER_REPLAY_SPEED", "1", "How fast a replay starts, from 0.25 to 16").flag("replay-speed", None, "FACTOR"),
     setting("hotkey", "ZCODER_HOTKEY", "", "A key such as ctrl+alt+z that shows and hides the window, on X11").flag("hotkey", None, "KEY"),
     setting("notifications", "ZCODER_NOTIFICATIONS", "true", "Notify of an approval, or the end of a long turn, while the window is out of focus"),
     setting("terminal_title", "ZCODER_TERMINAL_TITLE", "true", "Show the session and project in the window title"),

@@ -6,6 +6,7 @@ mod frame_loop;
 mod graphics;
 mod inspector;
 mod keyboard;
+mod off_screen;
 mod open_project;
 mod os_window;
 pub mod screenshot;
@@ -25,7 +26,7 @@ use graphics::Graphics;
 use winit::event_loop::{EventLoop, EventLoopProxy};
 
 use crate::config::Settings;
-use crate::protocol::{ClientHandle, Notice, Status};
+use crate::protocol::{ClientHandle, Notice, SessionId, Status};
 use crate::ui::effect::{Reply, RequestId};
 use crate::util::crash_text;
 
@@ -37,6 +38,8 @@ pub struct Project {
     pub settings: Settings,
     pub status: Status,
     pub link: ClientHandle,
+    /// The session to replay, if that is all the window is for. The link then leads to no agent.
+    pub replay: Option<SessionId>,
 }
 
 /// A function that starts an agent in another workspace.

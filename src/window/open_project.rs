@@ -21,7 +21,7 @@ pub struct OpenProject {
 
 impl OpenProject {
     pub fn new(
-        Project { settings, status, link }: Project,
+        Project { settings, status, link, replay }: Project,
         number: u32,
         recalled: &Preferences,
         event_proxy: &EventProxy,
@@ -33,10 +33,13 @@ impl OpenProject {
         let services =
             Services::new(&settings, wayland, move |id, reply| replying.send(UserEvent::Reply(number, id, reply)));
         let mut app = App::new(status, &settings);
+        if let Some(session) = replay {
+            app.replay_only(session);
+        }
         let showing = event_proxy.clone();
         app.wake_with(Arc::new(move || showing.send(UserEvent::TerminalOutput)));
         app.configure(&settings, recalled);
-        if settings.is_home_or_root() {
+        if settings.is_home_or_root() && !app.is_replay_only() {
             app.confirm_workspace();
         }
         let mut open_project = Self { number, app, services, link, settings };
@@ -49,9 +52,9 @@ impl OpenProject {
         self.services.request(RequestId(0), Request::File(request));
     }
 
-    /// Records this as the last used project, unless it is remote, the home folder or `/`.
+    /// Records this as the last used project, unless it is remote, only replayed, the home folder or `/`.
     pub fn note_use(&mut self) {
-        if !self.settings.is_home_or_root() && self.settings.remote.server.is_none() {
+        if !self.settings.is_home_or_root() && self.settings.remote.server.is_none() && !self.app.is_replay_only() {
             self.file(FileRequest::NoteProject);
         }
     }

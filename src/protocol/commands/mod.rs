@@ -13,8 +13,8 @@ use super::{Capability, Harness};
 #[rustfmt::skip]
 pub const CLIENT_COMMANDS: &[&str] = &[
     "?", "attach", "beside", "clear", "colors", "commands", "copy", "delete", "draft", "editor", "exit", "find", "help",
-    "input", "key", "new", "next", "open", "present", "project", "quit", "screenshot", "search", "sessions", "shell",
-    "sidebar", "terminal", "theme", "view",
+    "input", "key", "new", "next", "open", "present", "project", "quit", "replay", "screenshot", "search", "sessions",
+    "shell", "show-keys", "sidebar", "terminal", "theme", "view",
 ];
 
 /// One slash command: its names, its help and its `handler`, whose type depends on who holds the table.

@@ -88,6 +88,8 @@ impl App {
             Action::ChooseTheme => self.ask_for_theme(argument),
             Action::TestCard => self.layers.push(Box::new(TestCard::default())),
             Action::Present => self.set_presenting(!self.is_presenting()),
+            Action::ShowKeys => self.toggle_key_display(),
+            Action::Replay => self.start_replay(argument),
             Action::Screenshot => {
                 let file = Some(path_in(argument))
                     .filter(|path| !path.is_empty())

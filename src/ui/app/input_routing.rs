@@ -33,6 +33,7 @@ impl App {
         if matches!(input, Input::Key(chord) if chord.key == Key::Escape) && is_for_input_method {
             return self.input(Input::Preedit(String::new()), now);
         }
+        self.note_pressed_key(&input);
         if let Input::WindowFocus(focused) = input {
             // Other windows may have added sessions or changed files meanwhile.
             if !std::mem::replace(&mut self.window_focused, focused) && focused {
@@ -42,6 +43,8 @@ impl App {
                     layer.user_returned(now);
                 }
             }
+        } else if self.replay.is_some() {
+            self.replay_input(&input);
         } else if self.track_pointer(&input) || self.press_thumbnail(&input) || self.offer_to_terminal(&input) {
             self.follow_intents();
         } else {

@@ -5,10 +5,13 @@ mod attachment_actions;
 mod attachment_sending;
 mod draft_editing;
 mod input_routing;
+mod key_display;
 pub(super) mod layout;
 mod menus;
 mod openings;
 mod render;
+mod replay_actions;
+mod replay_render;
 mod session_actions;
 mod side_by_side;
 mod tab_actions;
@@ -29,11 +32,13 @@ use super::dialogs::{
 };
 use super::effect::{Effect, FileRequest, Reply, Request, RequestId};
 use super::input::pointer::Pointer;
+use super::panels::pressed_keys::PressedKeys;
 use super::panels::prompt::attachments::DraftAttachments;
 use super::panels::prompt::completion::Trigger;
 use super::panels::sidebar::Sidebar;
 use super::parked_sessions::DraftOwner;
 use super::pictures::Viewable;
+use super::replay::Replay;
 use super::session_view::SessionView;
 use super::views::Program;
 use super::views::entry_list::links_in;
@@ -93,6 +98,9 @@ pub struct App {
     pub(super) keys: ApiKeys,
     /// The argument of the `/theme` that is waiting for the theme files.
     pub(super) wanted_theme: Option<String>,
+    /// The replay that is shown in the session's place. The session goes on underneath, untouched.
+    replay: Option<Replay>,
+    pressed_keys: PressedKeys,
 }
 
 impl App {
@@ -137,6 +145,8 @@ impl App {
             users_home: settings.users_home.clone(),
             keys: settings.keys.clone(),
             wanted_theme: None,
+            replay: None,
+            pressed_keys: PressedKeys::default(),
         }
     }
 
@@ -171,6 +181,9 @@ impl App {
 
     /// Asks for what has to be saved before the window goes.
     pub fn leave(&mut self) {
+        if self.is_replay_only() {
+            return;
+        }
         for layer in &mut self.layers {
             layer.leave(&mut self.context);
         }
@@ -188,7 +201,8 @@ impl App {
 
     /// Returns how many entries have been laid out so far, for tests that guard the cost of a frame.
     pub fn entries_laid_out(&self) -> usize {
-        self.session.tabs.transcript.list.entries_laid_out()
+        let list = self.replay.as_ref().map_or(&self.session.tabs.transcript.list, |replay| &replay.scene.list);
+        list.entries_laid_out()
     }
 
     pub fn set_screen_reader(&mut self, listening: bool) {
@@ -294,6 +308,9 @@ impl App {
 
     /// Gives a reply to whoever waits for its id. What a command yields is shown whoever has asked.
     fn op_reply(&mut self, reply: OpReply) {
+        if self.replay.as_ref().is_some_and(|replay| replay.awaits(&reply)) {
+            return self.load_replay(reply.result);
+        }
         self.session.op_answered(reply.id, &mut self.context);
         for index in 0..self.layers.len() {
             match self.layers[index].reply(&reply, &mut self.context) {
@@ -381,6 +398,11 @@ impl App {
     pub fn service_reply(&mut self, id: RequestId, reply: Reply, now: Instant) {
         self.context.now = now;
         let copied = self.context.copies.remove(&id);
+        // What is dropped on a replay must not get into the draft under it.
+        if self.replay.is_some() && matches!(reply, Reply::Pasted(_) | Reply::PastedFiles(_) | Reply::PastedPicture(_))
+        {
+            return;
+        }
         let Some(reply) = self.attachment_reply(id, reply) else { return self.follow_intents() };
         match reply {
             Reply::Done => {

@@ -31,18 +31,45 @@ impl App {
     pub fn frame(&mut self, viewport: Viewport, now: Instant) -> Frame {
         self.refresh_context(now);
         let appearance = &self.context.appearance;
-        let mut frame = Frame::new(viewport, appearance.theme(self.layers.iter().find_map(|layer| layer.previews())));
+        let mut dialogs = self.replay.iter().flat_map(|replay| &replay.dialog).chain(&self.layers);
+        let mut frame = Frame::new(viewport, appearance.theme(dialogs.find_map(|layer| layer.previews())));
         frame.plain_borders = appearance.settings.plain_borders;
         frame.masker = appearance.masker.clone();
         frame.min_contrast = appearance.is_presenting().then_some(PRESENTING_CONTRAST);
         frame.nodes = self.screen_reader.then(Vec::new);
         frame.title = self.title();
-        frame.wake = self.autoscroll();
-        self.follow_terminals(&mut frame);
-        let held_back = self.layers_held_back();
         self.context.cell = viewport.cell();
         self.context.pointer = self.pointer.at;
         self.context.pictures.begin_frame();
+        if let Some(mut replay) = self.replay.take() {
+            self.paint_replay(&mut frame, &mut replay);
+            self.replay = Some(replay);
+        } else {
+            self.paint_session(&mut frame, viewport, now);
+        }
+        self.paint_pressed_keys(&mut frame);
+        self.context.highlights.end_frame();
+        self.context.pictures.end_frame(&mut self.context.outbox);
+        self.context.hits.clone_from(&frame.hits);
+        self.context.layers_painted = self.layers.len();
+        frame.pointer = match self.pointer.at.and_then(|point| self.context.target_at(point)) {
+            Some(Target::Transcript) if frame.pointer == PointerShape::Hand => PointerShape::Hand,
+            Some(Target::Divider) => PointerShape::Resize,
+            Some(Target::Prompt | Target::Transcript) => PointerShape::Text,
+            None | Some(Target::Dialog | Target::Scrollbar) => PointerShape::Arrow,
+            Some(_) => PointerShape::Hand,
+        };
+        if let Some(least) = frame.min_contrast {
+            let themed = frame.panes.iter_mut().enumerate().filter(|(index, _)| !frame.exact_panes.contains(index));
+            make_legible(themed.map(|(_, pane)| pane), least);
+        }
+        frame
+    }
+
+    fn paint_session(&mut self, frame: &mut Frame, viewport: Viewport, now: Instant) {
+        frame.wake = self.autoscroll();
+        self.follow_terminals(frame);
+        let held_back = self.layers_held_back();
         let pictures = self.draft_pictures();
         let mut draft_pictures = DraftPictures::default();
         let mut panels = Panels::new(
@@ -63,10 +90,10 @@ impl App {
         for layer in &mut self.layers[held_back..] {
             layer.reserve(&mut panels);
         }
-        let (notices, spoken) = self.current_notices(&mut frame, &panels);
+        let (notices, spoken) = self.current_notices(frame, &panels);
         // An approval needs the room more, and a program in a terminal would be resized twice.
         let may_take_rows = panels.transcript.border == undocked && !self.has_terminal_focus();
-        let notices = notices::place(&mut frame, &mut panels, notices, may_take_rows);
+        let notices = notices::place(frame, &mut panels, notices, may_take_rows);
         panels.pair = self.session.tabs.latest_number().and_then(|_| self.side_by_side.split(panels.transcript));
         self.tell_output_width(&panels);
         self.context.panels = panels;
@@ -76,45 +103,29 @@ impl App {
         let focus = self.panels_have_keyboard(held_back).then_some(self.focus);
 
         let progress = self.session.progress.as_ref();
-        header::paint(&mut frame, panels.header, &self.session.state, progress, notices.badge.as_ref(), &spoken);
+        header::paint(frame, panels.header, &self.session.state, progress, notices.badge.as_ref(), &spoken);
         if let Some(panel) = panels.sidebar {
-            self.sidebar.paint(&mut frame, panel, &self.session.state, focus == Some(Focus::Sessions));
+            self.sidebar.paint(frame, panel, &self.session.state, focus == Some(Focus::Sessions));
         }
         if let Some(progress) = &self.session.progress {
             match self.session.state.status.running.as_deref() {
                 Some(RunningCommand { wanted: Some(wanted), terminal, .. }) => {
-                    progress::paint_wanted_input(&mut frame, panels.progress, *wanted, terminal.is_attended())
+                    progress::paint_wanted_input(frame, panels.progress, *wanted, terminal.is_attended())
                 }
-                _ => progress.paint(&mut frame, panels.progress, now),
+                _ => progress.paint(frame, panels.progress, now),
             }
         }
-        plan::paint(&mut frame, panels.plan, &self.session.state.agenda.plan);
-        queue::paint(&mut frame, panels.queue, &self.session.state.queue);
-        draft_pictures.paint(&mut frame, panels.draft_pictures, &mut self.context);
-        self.paint_prompt(&mut frame, focus, notices.border.as_ref());
-        self.paint_views(&mut frame, focus == Some(Focus::Viewer));
-        self.paint_layers(&mut frame, held_back, focus.is_some());
+        plan::paint(frame, panels.plan, &self.session.state.agenda.plan);
+        queue::paint(frame, panels.queue, &self.session.state.queue);
+        draft_pictures.paint(frame, panels.draft_pictures, &mut self.context);
+        self.paint_prompt(frame, focus, notices.border.as_ref());
+        self.paint_views(frame, focus == Some(Focus::Viewer));
+        self.paint_layers(frame, held_back, focus.is_some());
         self.session.tabs.transcript.save_view(&mut self.context.outbox);
         if let Some(due) = self.session.saved_draft.follow(self.session.prompt.unsent(), now, &mut self.context.outbox)
         {
             frame.wake_at(due);
         }
-        self.context.highlights.end_frame();
-        self.context.pictures.end_frame(&mut self.context.outbox);
-        self.context.hits.clone_from(&frame.hits);
-        self.context.layers_painted = self.layers.len();
-        frame.pointer = match self.pointer.at.and_then(|point| self.context.target_at(point)) {
-            Some(Target::Transcript) if frame.pointer == PointerShape::Hand => PointerShape::Hand,
-            Some(Target::Divider) => PointerShape::Resize,
-            Some(Target::Prompt | Target::Transcript) => PointerShape::Text,
-            None | Some(Target::Dialog | Target::Scrollbar) => PointerShape::Arrow,
-            Some(_) => PointerShape::Hand,
-        };
-        if let Some(least) = frame.min_contrast {
-            let themed = frame.panes.iter_mut().enumerate().filter(|(index, _)| !frame.exact_panes.contains(index));
-            make_legible(themed.map(|(_, pane)| pane), least);
-        }
-        frame
     }
 
     fn panels_have_keyboard(&self, held_back: usize) -> bool {
@@ -305,7 +316,7 @@ impl App {
     }
 }
 
-fn edge_label(frame: &mut Frame, border: Rect, text: &str, fg: Role) {
+pub(super) fn edge_label(frame: &mut Frame, border: Rect, text: &str, fg: Role) {
     let edge = border.inset(2, 0).take_bottom(1);
     frame.write(edge, &format!(" {} ", clip(&frame.masked(text), edge.width.saturating_sub(2))), Style::fg(fg));
 }

@@ -22,7 +22,7 @@ impl App {
     /// Returns whether a terminal has the focus. Questions that come meanwhile wait out of sight: they would take its
     /// room, and Escape in an editor would refuse them.
     pub(super) fn has_terminal_focus(&mut self) -> bool {
-        self.focus == Focus::Viewer && self.session.tabs.active().as_terminal().is_some()
+        self.replay.is_none() && self.focus == Focus::Viewer && self.session.tabs.active().as_terminal().is_some()
     }
 
     /// Returns whether keys go to a program in a terminal.

@@ -84,6 +84,10 @@ impl Layer for LineInput {
         }
     }
 
+    fn takes_secret(&self) -> bool {
+        self.field.is_secret()
+    }
+
     fn paint(&mut self, frame: &mut Frame, _: bool, context: &mut Context) {
         let area = context.panels.overlay(60, 3);
         dialog(frame, area, &self.title, Role::Accent, |frame, body| {

@@ -125,6 +125,11 @@ pub trait Layer {
         self.kind() == LayerKind::Modal
     }
 
+    /// Returns whether what is typed into the layer is a secret.
+    fn takes_secret(&self) -> bool {
+        false
+    }
+
     /// Returns whether it shows anything. If not, the layer under it counts as on top.
     fn is_visible(&self) -> bool {
         true

@@ -93,6 +93,11 @@ impl Picker {
         Self::new("Open in a tab", Source::Fixed, items, "Nothing matches.")
     }
 
+    /// Lists actions in the palette's place, where no slash command can run.
+    pub fn actions(items: Vec<Item>) -> Self {
+        Self::new("Commands", Source::Fixed, items, "No command matches.")
+    }
+
     pub fn offer(offer: SetupPrompt) -> Self {
         Self::new(&offer.title, Source::Fixed, offer.options.into_iter().map(Item::from).collect(), "Nothing matches.")
     }

@@ -18,6 +18,10 @@ pub enum Action {
     ChooseTheme,
     TestCard,
     Present,
+    ShowKeys,
+    /// Replays the session whose id is the argument, or else the current one.
+    Replay,
+    Playback(Playback),
     Screenshot,
     ChooseProject,
     ZoomIn,
@@ -121,6 +125,26 @@ pub enum Action {
     OpenSource,
 }
 
+/// Something that the user asks of a replay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Playback {
+    /// Pauses, or plays on.
+    Pause,
+    StepBack,
+    StepForward,
+    Restart,
+    SkipToEnd,
+    Faster,
+    Slower,
+}
+
+impl Playback {
+    /// Returns whether it goes to another place in the replay.
+    pub fn moves(self) -> bool {
+        matches!(self, Self::StepBack | Self::StepForward | Self::Restart | Self::SkipToEnd)
+    }
+}
+
 impl Action {
     /// Returns whether its key settles a question.
     pub fn is_answer(self) -> bool {
@@ -146,6 +170,7 @@ pub enum Scope {
     Picture,
     Review,
     Terminal,
+    Replay,
     Commit,
     Menu,
     Find,
@@ -156,7 +181,7 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 17] = [
         Self::Anywhere,
         Self::Prompt,
         Self::List,
@@ -166,6 +191,7 @@ impl Scope {
         Self::Picture,
         Self::Review,
         Self::Terminal,
+        Self::Replay,
         Self::Commit,
         Self::Menu,
         Self::Find,
@@ -186,6 +212,7 @@ impl Scope {
             Self::Picture => "In a picture",
             Self::Review => "In the review",
             Self::Terminal => "In a terminal, where all other keys go to the program",
+            Self::Replay => "In a replay",
             Self::Commit => "In a commit's message",
             Self::Menu => "In suggestions, the palette and pickers",
             Self::Find => "While finding",
@@ -211,7 +238,7 @@ const fn bind(scope: Scope, keys: &'static [&'static str], action: Action, help:
 
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
-    use {Action::*, Motion::*};
+    use {self::Playback as Control, Action::*, Motion::*};
     use Scope::{Anywhere, Approval, Document, Form, List, Menu, Picture, Plan, Prompt, Sessions, Sheet, Source, Terminal};
     &[
         bind(Anywhere, &["Esc"], Escape, "Close a dialog, else clear the selection, else stop the work and go on with what is queued"),
@@ -395,6 +422,15 @@ pub const BINDINGS: &[Binding] = {
         bind(Terminal, &["Ctrl+Tab"], NextSession, "Go to the next session that needs you"),
         bind(Terminal, &["Ctrl+Shift+W"], CloseDocument, "Close it, which ends a shell"),
         bind(Terminal, &["Ctrl+Shift+Q"], Quit, "Quit"),
+
+        bind(Scope::Replay, &["Space"], Playback(Control::Pause), "Pause, or play"),
+        bind(Scope::Replay, &["Left"], Playback(Control::StepBack), "Step back"),
+        bind(Scope::Replay, &["Right"], Playback(Control::StepForward), "Step forward"),
+        bind(Scope::Replay, &["Home"], Playback(Control::Restart), "Play from the start"),
+        bind(Scope::Replay, &["End"], Playback(Control::SkipToEnd), "Go to the end"),
+        bind(Scope::Replay, &["Up", "+"], Playback(Control::Faster), "Play faster"),
+        bind(Scope::Replay, &["Down", "-"], Playback(Control::Slower), "Play slower"),
+        bind(Scope::Replay, &["Esc"], Escape, "Leave a replay that /replay has started"),
 
         bind(Scope::Commit, &["Ctrl+Enter"], Commit, "Commit"),
         bind(Scope::Commit, &["Enter"], Newline, "New line"),

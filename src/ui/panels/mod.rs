@@ -5,6 +5,7 @@ pub(super) mod header;
 pub(super) mod mode;
 pub(super) mod notices;
 pub(super) mod plan;
+pub(super) mod pressed_keys;
 pub(super) mod progress;
 pub(super) mod prompt;
 pub(super) mod queue;

@@ -42,6 +42,10 @@ impl Field {
         field
     }
 
+    pub fn is_secret(&self) -> bool {
+        self.is_secret
+    }
+
     pub fn text(&self) -> &str {
         self.editor.text()
     }

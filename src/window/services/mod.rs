@@ -1,5 +1,6 @@
 //! Carries out the interface's requests on worker threads, and replies with each request's id.
 
+mod animation;
 pub mod attachments;
 mod clipboard;
 mod desktop;
@@ -14,6 +15,7 @@ mod worker;
 
 use std::sync::Arc;
 
+pub use animation::Animation;
 pub use clipboard::Wayland;
 pub use desktop::APPLICATION;
 pub use links::open as open_link;
