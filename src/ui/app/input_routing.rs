@@ -45,6 +45,8 @@ impl App {
             }
         } else if self.replay.is_some() {
             self.replay_input(&input);
+        } else if self.repeats_replays_escape(&input) {
+            return;
         } else if self.track_pointer(&input) || self.press_thumbnail(&input) || self.offer_to_terminal(&input) {
             self.follow_intents();
         } else {

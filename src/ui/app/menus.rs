@@ -29,6 +29,7 @@ impl App {
             }
             Some(target) if target.is_in_view() => {
                 self.turn_to_view_at(point);
+                let is_transcript = self.session.tabs.active_number() == CODING_TAB;
                 let view = self.session.tabs.active();
                 let mut items = view.menu(Some(point));
                 match view.selected_text() {
@@ -40,6 +41,9 @@ impl App {
                 items.push(item("Open a file…", Action::OpenDocument));
                 if view.as_review().is_none() {
                     items.push(item("Review the changes", Action::Review));
+                }
+                if is_transcript {
+                    items.push(item("Replay the session", Action::Replay));
                 }
                 if view.as_terminal().is_some() {
                     for item in &mut items {

@@ -100,6 +100,8 @@ pub struct App {
     pub(super) wanted_theme: Option<String>,
     /// The replay that is shown in the session's place. The session goes on underneath, untouched.
     replay: Option<Replay>,
+    /// Until when Escape still counts as meant for the replay that it has ended.
+    ignores_escape_until: Option<Instant>,
     pressed_keys: PressedKeys,
 }
 
@@ -146,6 +148,7 @@ impl App {
             keys: settings.keys.clone(),
             wanted_theme: None,
             replay: None,
+            ignores_escape_until: None,
             pressed_keys: PressedKeys::default(),
         }
     }

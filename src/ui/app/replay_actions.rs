@@ -8,11 +8,14 @@ use crate::ui::canvas::frame::{Point, Target};
 use crate::ui::context::Intent;
 use crate::ui::dialogs::{Handled, Picker};
 use crate::ui::effect::Effect;
-use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Playback, Scope};
 use crate::ui::input::pointer::Unit;
+use crate::ui::input::{Input, Key};
 use crate::ui::replay::{self, Replay};
 use crate::ui::views::MouseEvent;
+
+/// An Escape that comes this soon after the one that ended a replay is a repeat of it.
+const ESCAPE_REPEAT_TIME: Duration = Duration::from_millis(700);
 
 impl App {
     /// Makes this a window that only replays a session. Call it first: it takes back the requests for the draft and the
@@ -59,6 +62,16 @@ impl App {
         for layer in &mut self.layers {
             layer.user_returned(self.context.now);
         }
+    }
+
+    /// Returns whether an input repeats the Escape that has ended a replay. In the session it would refuse a question or
+    /// stop the work.
+    pub(super) fn repeats_replays_escape(&mut self, input: &Input) -> bool {
+        let Some(chord) = input.chord() else { return false };
+        let now = self.context.now;
+        let is_repeat = chord.key == Key::Escape && self.ignores_escape_until.is_some_and(|until| now < until);
+        self.ignores_escape_until = is_repeat.then_some(now + ESCAPE_REPEAT_TIME);
+        is_repeat
     }
 
     pub(super) fn load_replay(&mut self, result: OpResult) {
@@ -169,7 +182,10 @@ impl App {
                 let text = format!("{} quits", bindings::key_for(Action::Quit));
                 self.context.notify(Notice::info(text));
             }
-            Action::Escape => self.leave_replay(),
+            Action::Escape => {
+                self.leave_replay();
+                self.ignores_escape_until = Some(self.context.now + ESCAPE_REPEAT_TIME);
+            }
             Action::Quit if replay.is_standalone => self.context.outbox.effects.push(Effect::Quit),
             // The session may have a question to ask first.
             Action::Quit => {

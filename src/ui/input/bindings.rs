@@ -281,6 +281,8 @@ pub const BINDINGS: &[Binding] = {
         bind(Anywhere, &["Ctrl++", "Ctrl+="], ZoomIn, "Larger type"),
         bind(Anywhere, &["Ctrl+-"], ZoomOut, "Smaller type"),
         bind(Anywhere, &["Ctrl+0"], ZoomReset, "The usual size"),
+        bind(Anywhere, &["Ctrl+Shift+R"], Replay, "Play this session as if it were live"),
+        bind(Anywhere, &["Ctrl+Shift+K"], ShowKeys, "Show or hide the keys pressed while presenting"),
         bind(Anywhere, &["F11"], FullScreen, "Enter or leave full screen"),
         bind(Anywhere, &["F1"], Help, "Show the help"),
         bind(Anywhere, &["Ctrl+Q"], Quit, "Quit"),

@@ -77,6 +77,8 @@ fn config_name(action: Action) -> Option<&'static str> {
         Action::ZoomIn => "zoom_in",
         Action::ZoomOut => "zoom_out",
         Action::ZoomReset => "zoom_reset",
+        Action::Replay => "replay",
+        Action::ShowKeys => "show_keys",
         Action::FullScreen => "full_screen",
         Action::Help => "help",
         Action::Quit => "quit",
