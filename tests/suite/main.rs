@@ -12,6 +12,7 @@ mod mcp;
 mod model;
 mod pictures;
 mod remote;
+mod replay;
 mod sessions;
 mod store;
 mod support;
