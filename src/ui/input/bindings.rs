@@ -19,6 +19,10 @@ pub enum Action {
     ChooseTheme,
     TestCard,
     Present,
+    ShowKeys,
+    /// Replays the session whose id is the argument, or else the current one.
+    Replay,
+    Playback(Playback),
     Screenshot,
     ChooseProject,
     ZoomIn,
@@ -122,6 +126,26 @@ pub enum Action {
     OpenSource,
 }
 
+/// Something that the user asks of a replay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Playback {
+    /// Pauses, or plays on.
+    Pause,
+    StepBack,
+    StepForward,
+    Restart,
+    SkipToEnd,
+    Faster,
+    Slower,
+}
+
+impl Playback {
+    /// Returns whether it goes to another place in the replay.
+    pub fn moves(self) -> bool {
+        matches!(self, Self::StepBack | Self::StepForward | Self::Restart | Self::SkipToEnd)
+    }
+}
+
 impl Action {
     /// Returns whether its key settles a question.
     pub fn is_answer(self) -> bool {
@@ -147,6 +171,7 @@ pub enum Scope {
     Picture,
     Review,
     Terminal,
+    Replay,
     Commit,
     Menu,
     Find,
@@ -157,7 +182,7 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 17] = [
         Self::Anywhere,
         Self::Prompt,
         Self::List,
@@ -167,6 +192,7 @@ impl Scope {
         Self::Picture,
         Self::Review,
         Self::Terminal,
+        Self::Replay,
         Self::Commit,
         Self::Menu,
         Self::Find,
@@ -187,6 +213,7 @@ impl Scope {
             Self::Picture => "In a picture",
             Self::Review => "In the review",
             Self::Terminal => "In a terminal, where all other keys go to the program",
+            Self::Replay => "In a replay",
             Self::Commit => "In a commit's message",
             Self::Menu => "In suggestions, the palette and pickers",
             Self::Find => "While finding",
@@ -212,7 +239,7 @@ pub(super) const fn bind(scope: Scope, keys: &'static [&'static str], action: Ac
 
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
-    use {Action::*, Motion::*};
+    use {self::Playback as Control, Action::*, Motion::*};
     use Scope::{Anywhere, Approval, Document, Form, List, Menu, Picture, Plan, Prompt, Sessions, Sheet, Source, Terminal};
     &[
         bind(Anywhere, &["Esc"], Escape, "Close a dialog, else clear the selection, else stop the work and go on with what is queued"),
@@ -255,6 +282,8 @@ pub const BINDINGS: &[Binding] = {
         bind(Anywhere, &["Ctrl++", "Ctrl+="], ZoomIn, "Larger type"),
         bind(Anywhere, &["Ctrl+-"], ZoomOut, "Smaller type"),
         bind(Anywhere, &["Ctrl+0"], ZoomReset, "The usual size"),
+        bind(Anywhere, &["Ctrl+Shift+R"], Replay, "Play this session as if it were live"),
+        bind(Anywhere, &["Ctrl+Shift+K"], ShowKeys, "Show or hide the keys pressed while presenting"),
         bind(Anywhere, &["F11"], FullScreen, "Enter or leave full screen"),
         bind(Anywhere, &["F1"], Help, "Show the help"),
         bind(Anywhere, &["Ctrl+Q"], Quit, "Quit"),
@@ -396,6 +425,15 @@ pub const BINDINGS: &[Binding] = {
         bind(Terminal, &["Ctrl+Tab"], NextSession, "Go to the next session that needs you"),
         bind(Terminal, &["Ctrl+Shift+W"], CloseDocument, "Close it, which ends a shell"),
         bind(Terminal, &["Ctrl+Shift+Q"], Quit, "Quit"),
+
+        bind(Scope::Replay, &["Space"], Playback(Control::Pause), "Pause, or play"),
+        bind(Scope::Replay, &["Left"], Playback(Control::StepBack), "Step back"),
+        bind(Scope::Replay, &["Right"], Playback(Control::StepForward), "Step forward"),
+        bind(Scope::Replay, &["Home"], Playback(Control::Restart), "Play from the start"),
+        bind(Scope::Replay, &["End"], Playback(Control::SkipToEnd), "Go to the end"),
+        bind(Scope::Replay, &["Up", "+"], Playback(Control::Faster), "Play faster"),
+        bind(Scope::Replay, &["Down", "-"], Playback(Control::Slower), "Play slower"),
+        bind(Scope::Replay, &["Esc"], Escape, "Leave a replay that /replay has started"),
 
         bind(Scope::Commit, &["Ctrl+Enter"], Commit, "Commit"),
         bind(Scope::Commit, &["Enter"], Newline, "New line"),
