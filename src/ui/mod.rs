@@ -16,6 +16,7 @@ mod other_sessions;
 mod panels;
 mod parked_sessions;
 mod pictures;
+mod screen_reader;
 mod session_view;
 mod views;
 mod widgets;

@@ -14,6 +14,8 @@ pub struct Shown {
     awaits_user: bool,
     /// It means nothing once the work is over.
     ends_with_work: bool,
+    /// A screen reader has been told of it.
+    is_announced: bool,
 }
 
 /// The notices of the moment. A warning that follows an error does not displace it, and is not lost either.
@@ -28,7 +30,14 @@ impl Notices {
         let is_error = notice.level == Level::Error;
         let expiry = now + Duration::from_secs(if notice.level == Level::Info { 3 } else { 6 });
         let slot = if is_error { &mut self.error } else { &mut self.other };
-        slot.insert(Shown { notice, expiry, is_in_transcript: false, awaits_user: is_error, ends_with_work: false })
+        slot.insert(Shown {
+            notice,
+            expiry,
+            is_in_transcript: false,
+            awaits_user: is_error,
+            ends_with_work: false,
+            is_announced: false,
+        })
     }
 
     /// Shows a notice of the transcript's, for a user who is looking at something else.
@@ -49,6 +58,17 @@ impl Notices {
     /// Returns the notices that have yet to expire, the error first.
     pub fn current(&self, now: Instant) -> impl Iterator<Item = &Shown> {
         self.error.iter().chain(&self.other).filter(move |shown| shown.awaits_user || shown.expiry > now)
+    }
+
+    /// Returns the current notices of which a screen reader has yet to be told.
+    pub fn take_unannounced(&mut self, now: Instant) -> Vec<Notice> {
+        let mut notices = Vec::new();
+        for shown in self.error.iter_mut().chain(&mut self.other) {
+            if !std::mem::replace(&mut shown.is_announced, true) && (shown.awaits_user || shown.expiry > now) {
+                notices.push(shown.notice.clone());
+            }
+        }
+        notices
     }
 
     /// Notes that the user is there, so that an error may expire.

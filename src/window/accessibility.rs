@@ -1,63 +1,230 @@
-//! A frame's labelled nodes as an AccessKit tree.
+//! Gives a frame's nodes to AccessKit, and translates the actions that come back.
 
-use accesskit::{Live, Node, NodeId, Role, TextPosition, TextSelection, TreeId, TreeInfo, TreeUpdate};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use accesskit::{
+    Action, ActionRequest, ActivationHandler, Live, Node, NodeId, Role, TextPosition, TextSelection, TreeId, TreeInfo,
+    TreeUpdate,
+};
+use accesskit_winit::Adapter;
+use winit::event::WindowEvent;
+use winit::event_loop::{ActiveEventLoop, EventLoopProxy};
+use winit::window::Window;
+
+use super::UserEvent;
 use crate::gpu::Geometry;
-use crate::ui::canvas::frame::{self, NodeKind};
+use crate::ui::canvas::frame::{self, Frame, NodeAction, NodeKind};
 
 const ROOT: NodeId = NodeId(0);
+/// Orca 43 ignores announcements, but speaks a new description of the focused node. A screen reader that does both
+/// would say everything twice, so this way has to be asked for.
+const ANNOUNCE_AT_FOCUS: &str = "ZCODER_ANNOUNCE_AT_FOCUS";
 
-pub fn tree(title: &str, nodes: &[frame::Node], geometry: Geometry) -> TreeUpdate {
-    let mut update =
-        TreeUpdate { nodes: Vec::new(), tree: Some(TreeInfo::new(ROOT)), tree_id: TreeId::ROOT, focus: ROOT };
-    let mut root = Node::new(Role::Window);
-    root.set_label(title);
-    for (index, source) in nodes.iter().enumerate() {
-        // A panel keeps its id as others come and go.
-        let rank = nodes[..index].iter().filter(|earlier| earlier.kind == source.kind).count() as u64;
-        let id = NodeId((source.kind as u64 + 1) << 48 | rank << 32);
-        let (role, holds_text) = match source.kind {
-            NodeKind::Status => (Role::Status, false),
-            NodeKind::List => (Role::Group, false),
-            NodeKind::Picture => (Role::Image, false),
-            NodeKind::Log => (Role::Document, true),
-            NodeKind::Input => (Role::MultilineTextInput, true),
-            NodeKind::Dialog => (Role::Dialog, false),
-            NodeKind::Choice => (Role::ListItem, false),
-        };
-        let mut node = Node::new(role);
-        let area = geometry.pixels(source.area.columns(), source.area.y..source.area.bottom());
-        node.set_label(source.label.as_str());
-        node.set_bounds(accesskit::Rect::new(area.left.into(), area.top.into(), area.right.into(), area.bottom.into()));
-        if holds_text {
-            add_text(&mut node, id, source, &mut update);
-        } else if source.kind != NodeKind::Choice {
-            // Only some roles can be read as text.
-            let mut label = Node::new(Role::Label);
-            let label_id = NodeId(id.0 + 1);
-            label.set_value(source.value.as_str());
-            label.set_live(if source.kind == NodeKind::Status { Live::Polite } else { Live::Off });
-            add_text(&mut label, label_id, source, &mut update);
-            node.push_child(label_id);
-            update.nodes.push((label_id, label));
-        }
-        root.push_child(id);
-        update.nodes.push((id, node));
-        if source.focused {
-            update.focus = id;
-        }
-    }
-    update.nodes.push((ROOT, root));
-    update
+/// A window's connection to the desktop's screen reader.
+pub struct Accessibility {
+    adapter: Adapter,
+    tree: Tree,
+    /// AccessKit has no tree, and would panic at an update that holds only the changes.
+    needs_whole_tree: Arc<AtomicBool>,
 }
 
-/// Adds a text run for each line, with ids that count on from their parent's.
-fn add_text(parent: &mut Node, id: NodeId, source: &frame::Node, update: &mut TreeUpdate) {
+/// The handler that AccessKit calls, on a thread of its own, when a screen reader starts to listen.
+struct Activation {
+    needs_whole_tree: Arc<AtomicBool>,
+    proxy: EventLoopProxy<UserEvent>,
+}
+
+impl ActivationHandler for Activation {
+    fn request_initial_tree(&mut self) -> Option<TreeUpdate> {
+        self.needs_whole_tree.store(true, Ordering::SeqCst);
+        _ = self.proxy.send_event(UserEvent::Accessibility(accesskit_winit::WindowEvent::InitialTreeRequested));
+        None
+    }
+}
+
+impl Accessibility {
+    pub fn new(event_loop: &ActiveEventLoop, window: &Window, proxy: EventLoopProxy<UserEvent>) -> Self {
+        let needs_whole_tree = Arc::new(AtomicBool::new(true));
+        let activation = Activation { needs_whole_tree: needs_whole_tree.clone(), proxy: proxy.clone() };
+        let announces_at_focus = std::env::var_os(ANNOUNCE_AT_FOCUS).is_some_and(|value| value == "1");
+        Self {
+            adapter: Adapter::with_mixed_handlers(event_loop, window, activation, proxy),
+            tree: Tree { announces_at_focus, ..Tree::default() },
+            needs_whole_tree,
+        }
+    }
+
+    pub fn process_event(&mut self, window: &Window, event: &WindowEvent) {
+        self.adapter.process_event(window, event);
+    }
+
+    pub fn show(&mut self, frame: &Frame, geometry: Geometry) {
+        if frame.nodes.is_none() {
+            self.tree.sent.clear();
+            return;
+        }
+        self.adapter.update_if_active(|| {
+            if self.needs_whole_tree.swap(false, Ordering::SeqCst) {
+                self.tree.sent.clear();
+            }
+            self.tree.update(frame, geometry)
+        });
+    }
+}
+
+/// Returns the node and the action of a request, unless no node offers that action.
+pub fn requested_action(request: &ActionRequest) -> Option<(frame::NodeId, NodeAction)> {
+    let action = match request.action {
+        Action::Click => NodeAction::Click,
+        Action::Focus => NodeAction::Focus,
+        _ => return None,
+    };
+    Some((frame::NodeId(request.target_node.0), action))
+}
+
+/// What AccessKit has been told, so that an update holds only the nodes that have changed.
+#[derive(Default)]
+struct Tree {
+    sent: HashMap<frame::NodeId, Sent>,
+    announces_at_focus: bool,
+    /// The latest announcement, and the node that has had the focus ever since.
+    at_focus: Option<(frame::NodeId, String)>,
+}
+
+/// All that decides what AccessKit is told of a node.
+#[derive(PartialEq)]
+struct Sent {
+    source: frame::Node,
+    children: Vec<NodeId>,
+    bounds: Option<accesskit::Rect>,
+    announcement: Option<String>,
+}
+
+impl Tree {
+    fn update(&mut self, frame: &Frame, geometry: Geometry) -> TreeUpdate {
+        let nodes = frame.nodes.as_deref().unwrap_or_default();
+        let focus = frame.focused_node().map(|node| node.id);
+        let mut update = TreeUpdate {
+            nodes: Vec::new(),
+            tree: Some(TreeInfo::new(ROOT)),
+            tree_id: TreeId::ROOT,
+            focus: focus.map_or(ROOT, |id| NodeId(id.0)),
+        };
+        let mut children: HashMap<_, Vec<_>> = HashMap::new();
+        for node in nodes {
+            children.entry(node.parent).or_default().push(NodeId(node.id.0));
+        }
+        self.at_focus.take_if(|(id, _)| Some(*id) != focus);
+        let is_new = |node: &&frame::Node| node.kind == NodeKind::Announcement && !self.sent.contains_key(&node.id);
+        if let Some((id, node)) = focus.zip(nodes.iter().rfind(is_new)).filter(|_| self.announces_at_focus) {
+            self.at_focus = Some((id, node.label.clone()));
+        }
+
+        let earlier = std::mem::take(&mut self.sent);
+        for source in nodes {
+            let area = geometry.pixels(source.area.columns(), source.area.y..source.area.bottom());
+            let bounds = accesskit::Rect::new(area.left.into(), area.top.into(), area.right.into(), area.bottom.into());
+            let sent = Sent {
+                source: source.clone(),
+                children: children.remove(&Some(source.id)).unwrap_or_default(),
+                bounds: (source.area.width > 0).then_some(bounds),
+                announcement: self.at_focus.as_ref().filter(|(id, _)| *id == source.id).map(|(_, text)| text.clone()),
+            };
+            if earlier.get(&source.id) != Some(&sent) {
+                self.add_node(&sent, &mut update);
+            }
+            self.sent.insert(source.id, sent);
+        }
+        let mut root = Node::new(Role::Window);
+        root.set_label(frame.title.as_str());
+        root.set_children(children.remove(&None).unwrap_or_default());
+        update.nodes.push((ROOT, root));
+        update
+    }
+
+    fn add_node(&self, sent: &Sent, update: &mut TreeUpdate) {
+        let source = &sent.source;
+        let mut node = Node::new(role(source.kind));
+        node.set_label(source.label.as_str());
+        node.set_children(sent.children.clone());
+        if let Some(bounds) = sent.bounds {
+            node.set_bounds(bounds);
+        }
+        match source.kind {
+            NodeKind::Text | NodeKind::Terminal | NodeKind::Input | NodeKind::Password => {
+                add_text(&mut node, source.id, source, update);
+            }
+            NodeKind::Announcement => {
+                node.set_value(source.label.as_str());
+                node.set_live(if self.announces_at_focus { Live::Off } else { Live::Polite });
+            }
+            _ if source.value.is_empty() => {}
+            // Only some roles can be read as text.
+            NodeKind::Status | NodeKind::List => {
+                let mut label = Node::new(Role::Label);
+                let id = source.id.child("label");
+                label.set_value(source.value.as_str());
+                add_text(&mut label, id, source, update);
+                node.push_child(NodeId(id.0));
+                update.nodes.push((NodeId(id.0), label));
+            }
+            _ => node.set_description(source.value.as_str()),
+        }
+        if let Some(text) = &sent.announcement {
+            // A dialog's own description is what the user answers, and so must not be displaced.
+            let own = node.description().map(|own| format!("\n{own}")).unwrap_or_default();
+            node.set_description(format!("{text}{own}"));
+        }
+        match (source.is_on, source.kind) {
+            (Some(is_on), NodeKind::Entry) => node.set_expanded(is_on),
+            (Some(is_on), NodeKind::CheckBox | NodeKind::Button) => node.set_toggled(is_on.into()),
+            (Some(is_on), _) => node.set_selected(is_on),
+            (None, _) => {}
+        }
+        if !source.is_enabled {
+            node.set_disabled();
+        }
+        if source.is_clickable() {
+            node.add_action(Action::Click);
+        }
+        if source.focus_target.is_some() {
+            node.add_action(Action::Focus);
+        }
+        update.nodes.push((NodeId(source.id.0), node));
+    }
+}
+
+fn role(kind: NodeKind) -> Role {
+    match kind {
+        NodeKind::Status => Role::Status,
+        NodeKind::List | NodeKind::View => Role::Group,
+        NodeKind::Entry => Role::ListItem,
+        NodeKind::Text => Role::Document,
+        NodeKind::Terminal => Role::Terminal,
+        NodeKind::Input => Role::MultilineTextInput,
+        NodeKind::Password => Role::PasswordInput,
+        NodeKind::Dialog => Role::Dialog,
+        NodeKind::Picture => Role::Image,
+        NodeKind::Choices => Role::ListBox,
+        NodeKind::Choice => Role::ListBoxOption,
+        NodeKind::Button => Role::Button,
+        NodeKind::CheckBox => Role::CheckBox,
+        NodeKind::Tabs => Role::TabList,
+        NodeKind::Tab => Role::Tab,
+        NodeKind::Announcement => Role::Label,
+    }
+}
+
+/// Adds a text run for each line.
+fn add_text(parent: &mut Node, id: frame::NodeId, source: &frame::Node, update: &mut TreeUpdate) {
     let text = &source.value;
     let mut start = 0;
     let mut ends = [None; 2];
     let lines = text.split_inclusive('\n').chain((text.is_empty() || text.ends_with('\n')).then_some(""));
-    for (line, run_id) in lines.zip((id.0 + 1..).map(NodeId)) {
+    for (index, line) in lines.enumerate() {
+        let run_id = NodeId(id.child(index).0);
         let mut run = Node::new(Role::TextRun);
         run.set_value(line);
         run.set_character_lengths(line.chars().map(|character| character.len_utf8() as u8).collect::<Vec<_>>());

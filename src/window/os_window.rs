@@ -10,8 +10,9 @@ use winit::event_loop::{ActiveEventLoop, EventLoopProxy};
 use winit::keyboard::ModifiersState;
 use winit::window::{CursorIcon, Fullscreen, Window};
 
+use super::accessibility::Accessibility;
 use super::desktop::visibility::{Placement, WindowSystem};
-use super::{UserEvent, accessibility, keyboard};
+use super::{UserEvent, keyboard};
 use crate::gpu::{Geometry, Presenter};
 use crate::ui::canvas::frame::{Frame, Point, PointerShape};
 use crate::ui::input::Input;
@@ -39,7 +40,7 @@ pub struct OsWindow {
     /// The presenter is declared before `window`, so that it is dropped first.
     pub presenter: Option<Box<dyn Presenter>>,
     pub window: Arc<Window>,
-    pub accessibility: accesskit_winit::Adapter,
+    pub accessibility: Accessibility,
     /// The time between two of the display's frames.
     pub pace: Duration,
     modifiers: ModifiersState,
@@ -77,7 +78,7 @@ impl OsWindow {
         let window = event_loop
             .create_window(attributes)
             .with_context(|| format!("cannot open a window; {}", super::WITHOUT_WINDOW))?;
-        let accessibility = accesskit_winit::Adapter::with_event_loop_proxy(event_loop, &window, proxy);
+        let accessibility = Accessibility::new(event_loop, &window, proxy);
         // The input method stays on: turning it off would drop a composition and reset fcitx to its first input method.
         window.set_ime_allowed(true);
         window.set_visible(true);
@@ -177,8 +178,6 @@ impl OsWindow {
                 PhysicalSize::new(geometry.cell.width, geometry.cell.height),
             );
         }
-        if let Some(nodes) = &frame.nodes {
-            self.accessibility.update_if_active(|| accessibility::tree(&frame.title, nodes, geometry));
-        }
+        self.accessibility.show(frame, geometry);
     }
 }

@@ -66,6 +66,8 @@ impl App {
         for index in (self.layers_held_back()..self.layers.len()).rev() {
             self.context.addressee = (self.layers.len() == self.context.layers_painted).then_some(index);
             let response = self.layers[index].input(input, &mut self.context);
+            // A screen reader follows the user back into the dialog that has taken a key.
+            self.has_typed_past_dialog &= response != Handled::Taken || self.layers[index].kind() == LayerKind::Popup;
             if response == Handled::Closed {
                 let successor = self.layers.remove(index).successor();
                 self.layers.extend(successor);

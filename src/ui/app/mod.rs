@@ -9,6 +9,7 @@ pub(super) mod layout;
 mod menus;
 mod openings;
 mod render;
+mod screen_reader;
 mod session_actions;
 mod side_by_side;
 mod tab_actions;
@@ -20,6 +21,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use openings::Openings;
+use screen_reader::ScreenReader;
 use side_by_side::SideBySide;
 
 use super::appearance::Appearance;
@@ -87,7 +89,7 @@ pub struct App {
     pub(super) pointer: Pointer,
     pub(super) sidebar_wanted: bool,
     pub(super) window_focused: bool,
-    pub(super) screen_reader: bool,
+    screen_reader: Option<ScreenReader>,
     pub(super) workspace: PathBuf,
     pub(super) users_home: Option<PathBuf>,
     pub(super) keys: ApiKeys,
@@ -132,7 +134,7 @@ impl App {
             pointer: Pointer::default(),
             sidebar_wanted: true,
             window_focused: true,
-            screen_reader: false,
+            screen_reader: None,
             workspace: settings.workspace.clone(),
             users_home: settings.users_home.clone(),
             keys: settings.keys.clone(),
@@ -191,10 +193,6 @@ impl App {
         self.session.tabs.transcript.list.entries_laid_out()
     }
 
-    pub fn set_screen_reader(&mut self, listening: bool) {
-        self.screen_reader = listening;
-    }
-
     /// Takes the window's answer to [`Effect::DescribeRenderer`].
     pub fn show_renderer(&mut self, facts: Vec<Section>) {
         self.context.renderer_facts = Some(facts);
@@ -222,6 +220,7 @@ impl App {
             self.context.pictures.leave_session();
         }
         self.request_attention_for(&event.kind);
+        self.announce_event(&event);
         let wanted_input = self.session.state.status.wanted_input();
         let context = &mut self.context;
         let now = context.now;

@@ -19,7 +19,7 @@ use crate::ui::other_sessions;
 use crate::ui::panels::draft_pictures::DraftPictures;
 use crate::ui::panels::{header, mode, notices, plan, progress, queue, welcome};
 use crate::ui::views::entry_list::DETAIL_MARGIN;
-use crate::ui::views::{CODING_TAB, Strip};
+use crate::ui::views::{CODING_TAB, Strip, paint_in_node};
 
 const MAX_TITLE_CHARS: usize = 79;
 /// The widths from which a top border has room for the buttons, beside its title or beside the tabs.
@@ -35,7 +35,7 @@ impl App {
         frame.plain_borders = appearance.settings.plain_borders;
         frame.masker = appearance.masker.clone();
         frame.min_contrast = appearance.is_presenting().then_some(PRESENTING_CONTRAST);
-        frame.nodes = self.screen_reader.then(Vec::new);
+        self.begin_nodes(&mut frame);
         frame.title = self.title();
         frame.wake = self.autoscroll();
         self.follow_terminals(&mut frame);
@@ -94,6 +94,7 @@ impl App {
         self.paint_prompt(&mut frame, focus, notices.border.as_ref());
         self.paint_views(&mut frame, focus == Some(Focus::Viewer));
         self.paint_layers(&mut frame, held_back, focus.is_some());
+        self.finish_nodes(&mut frame, held_back);
         self.session.tabs.transcript.save_view(&mut self.context.outbox);
         if let Some(due) = self.session.saved_draft.follow(self.session.prompt.unsent(), now, &mut self.context.outbox)
         {
@@ -206,7 +207,7 @@ impl App {
         for (action, label) in self.view_buttons(strip, edge) {
             let button = edge.take_right(label.len());
             frame.write(button, label, Style::fg(Role::Info).on(Role::Raised));
-            frame.hit(button, Target::Button(action));
+            frame.button(button, Target::Button(action), label);
             edge.take_right(1);
         }
         if has_tabs {
@@ -219,10 +220,10 @@ impl App {
         });
         let view = self.session.tabs.view(number);
         if view.is_empty() {
-            welcome::paint(frame, panel.inner, &self.session.state.status, &self.context.commands);
+            welcome::paint(frame, panel.inner, &self.session.state.status, &self.context.commands, focused);
             self.context.search_position = (0, 0);
         } else {
-            view.paint(frame, panel, focused, &mut self.context);
+            paint_in_node(view, number, frame, panel, focused, &mut self.context);
         }
         if let Some(link) = hovered.and_then(|point| view.link_at(point)) {
             frame.pointer = PointerShape::Hand;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::grid::{Pane, Rect, Rgb};
+pub use super::nodes::{FocusTarget, Node, NodeAction, NodeId, NodeKind};
 use super::theme::Theme;
 use crate::picture::Size;
 use crate::protocol::{Anchor, EntryId};
-use crate::text::editor::Editor;
 use crate::text::masking::Masker;
 use crate::text::style::Role;
 use crate::ui::changes::ChangeTarget;
@@ -147,7 +147,7 @@ impl Target {
 }
 
 /// An area of the window in which a click reaches a target.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Hit {
     columns: Range<usize>,
     pixels: Range<isize>,
@@ -160,31 +160,12 @@ impl Hit {
     pub fn contains(&self, point: Point) -> bool {
         self.columns.contains(&point.column) && self.pixels.contains(&point.y)
     }
-}
 
-/// One labelled part of the window, as a screen reader is told of it.
-#[derive(Clone, Debug)]
-pub struct Node {
-    pub kind: NodeKind,
-    pub label: String,
-    pub value: String,
-    pub area: Rect,
-    pub focused: bool,
-    /// The selection's fixed end and the cursor, as byte offsets in `value`.
-    pub caret: Option<[usize; 2]>,
-}
-
-/// The role that a node has for a screen reader.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NodeKind {
-    Status,
-    List,
-    Log,
-    Input,
-    Dialog,
-    Picture,
-    /// The selected row of a list.
-    Choice,
+    /// Returns a point in each of its columns, halfway down.
+    pub(crate) fn points(&self) -> impl Iterator<Item = Point> {
+        let y = self.pixels.start.midpoint(self.pixels.end);
+        self.columns.clone().map(move |column| Point { column, y, ..Point::default() })
+    }
 }
 
 /// How the mouse pointer looks.
@@ -221,6 +202,10 @@ pub struct Frame {
     pub(crate) current: usize,
     /// The layer being painted.
     pub(crate) layer: Option<usize>,
+    /// The node whose children are being painted.
+    pub(crate) parent_node: Option<NodeId>,
+    /// The keys that were last painted in a border, in words.
+    pub(crate) spoken_hints: String,
 }
 
 impl Frame {
@@ -243,6 +228,8 @@ impl Frame {
             exact_panes: Vec::new(),
             current: 0,
             layer: None,
+            parent_node: None,
+            spoken_hints: String::new(),
         }
     }
 
@@ -277,29 +264,6 @@ impl Frame {
         });
     }
 
-    pub(crate) fn node(
-        &mut self,
-        kind: NodeKind,
-        label: &str,
-        area: Rect,
-        focused: bool,
-        value: impl FnOnce() -> String,
-    ) {
-        if let Some(nodes) = &mut self.nodes {
-            nodes.push(Node { kind, label: label.to_owned(), value: value(), area, focused, caret: None });
-        }
-    }
-
-    pub(crate) fn editor_node(&mut self, label: &str, area: Rect, focused: bool, editor: &Editor) {
-        self.node(NodeKind::Input, label, area, focused, || editor.text().to_owned());
-        let cursor = editor.cursor();
-        let selection = editor.selection();
-        let anchor = selection.map_or(cursor, |bytes| if bytes.start == cursor { bytes.end } else { bytes.start });
-        if let Some(node) = self.nodes.iter_mut().flatten().last() {
-            node.caret = Some([anchor, cursor]);
-        }
-    }
-
     /// Returns `text` with its secrets masked. Use it before cutting or wrapping, after which they could not be found.
     pub(crate) fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.masker.as_ref().map_or(text.into(), |masker| masker.apply(text))
@@ -324,25 +288,5 @@ impl Frame {
             }
         }
         screen.iter().map(|line| format!("{}\n", line.concat().trim_end())).collect()
-    }
-
-    /// Returns the text of the pane being painted.
-    pub(crate) fn pane_rows(&self) -> String {
-        self.panes[self.current]
-            .rows
-            .iter()
-            .map(|row| format!("{}\n", row.texts().collect::<String>().trim()))
-            .collect()
-    }
-
-    /// Returns the text inside the border of the pane being painted.
-    pub(crate) fn pane_text(&self) -> String {
-        let Pane { clip, rows, .. } = &self.panes[self.current];
-        let inner = clip.inset(1, 1);
-        rows.iter()
-            .skip(1)
-            .take(inner.height)
-            .map(|row| format!("{}\n", row.texts().skip(1).take(inner.width).collect::<String>().trim()))
-            .collect()
     }
 }

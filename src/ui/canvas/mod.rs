@@ -4,6 +4,7 @@ pub mod frame;
 pub mod grid;
 pub(super) mod highlights;
 mod lines;
+mod nodes;
 mod paint;
 mod row_writer;
 pub(super) mod style_runs;

@@ -113,6 +113,7 @@ impl Frame {
 
     /// Paints key hints in the bottom edge of a border: as many as fit whole.
     pub(crate) fn hints(&mut self, border: Rect, hints: &[(&str, &str)]) {
+        self.speak_hints(hints);
         let mut area = border.inset(2, 0).take_bottom(1);
         for (index, (key, meaning)) in hints.iter().filter(|(key, _)| !key.is_empty()).enumerate() {
             let separator = if index == 0 { " " } else { "· " };

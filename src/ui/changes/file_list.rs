@@ -31,7 +31,7 @@ pub fn paint(
     let first = current.saturating_sub(area.height / 2).min(files.len().saturating_sub(area.height));
     for (index, file) in files.iter().enumerate().skip(first).take(area.height) {
         let mut row = area.take_top(1);
-        frame.hit(row, ChangeTarget::File(index).into());
+        frame.button(row, ChangeTarget::File(index).into(), &file.path);
         let is_current = index == current;
         if is_current {
             frame.fill(row, Role::Raised);

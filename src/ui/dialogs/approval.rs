@@ -1,22 +1,25 @@
 //! Shows the true diff or the exact command, and lets nothing be allowed that has not been seen.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
 use super::review::{ChangeList, ExactText, FIRST_PART, Review};
-use super::{Handled, Hint, Layer, LayerKind, dialog};
+use super::{Handled, Hint, Layer, LayerKind, keyed_dialog};
 use crate::protocol::{
     Approval, ApprovalDecision, ApprovalId, ApprovalRequest, Changes, EditPart, EventKind, FileDiff, Notice, Op,
 };
+use crate::text::masking::Masker;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
 use crate::ui::app::layout::Panels;
-use crate::ui::canvas::frame::{Frame, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{Action, Scope, key_for};
+use crate::ui::screen_reader::speech::Speech;
 use crate::ui::widgets::buttons::{self, Button};
 use crate::ui::widgets::pager::Pager;
 use crate::ui::widgets::toolbar;
@@ -52,6 +55,8 @@ pub struct ApprovalDialog {
     overflows: bool,
     /// Whether the user has exempted the dialog from masking.
     is_revealed: bool,
+    /// All of the content in words for a screen reader, and the masker that it was made with.
+    spoken: Option<(Arc<String>, Option<Arc<Masker>>)>,
 }
 
 impl ApprovalDialog {
@@ -108,6 +113,7 @@ impl ApprovalDialog {
             seen_rows: (0, 0),
             overflows: false,
             is_revealed: false,
+            spoken: None,
         }
     }
 
@@ -264,6 +270,24 @@ impl ApprovalDialog {
         frame.hints(self.area, &shown);
     }
 
+    /// Has a screen reader speak what the screen shows, and no less: all of the content if it fits, and otherwise the
+    /// page in view. So the rows that count as seen are those that have been offered to the ear.
+    fn describe(&mut self, frame: &mut Frame, body: Rect) {
+        if frame.nodes.is_none() {
+            return;
+        }
+        self.spoken.take_if(|(_, masker)| masker.as_ref().map(Arc::as_ptr) != frame.masker.as_ref().map(Arc::as_ptr));
+        let in_words = || (self.review.in_words(Speech(frame.masker.as_deref())).into(), frame.masker.clone());
+        let whole = self.spoken.get_or_insert_with(in_words).0.clone();
+        let content = if self.overflows || self.is_folded() { frame.text_in(body) } else { whole.to_string() };
+        let key = |action| format!("{}: {}.", button_key(action), self.label(action, false, usize::MAX));
+        let keys: Vec<_> = self.choices().into_iter().map(key).collect();
+        if let Some(node) = frame.group_node() {
+            node.value = format!("{content}\n{}", keys.join(" ")).into();
+        }
+        frame.add_masked_node(Node::new(NodeKind::Text, "Whole text", Rect::default()).with_value(whole));
+    }
+
     /// Paints the totals and the buttons for the diffs in the top border, as far as the title leaves room.
     fn paint_tools(&self, frame: &mut Frame, title: &str) {
         let Some(changes) = self.review.changes().filter(|changes| !changes.files().is_empty()) else { return };
@@ -402,7 +426,7 @@ impl Layer for ApprovalDialog {
             None => question,
         };
         let masker = frame.masker.take_if(|_| self.is_revealed);
-        dialog(frame, area, &title, Role::Warning, |frame, mut body| {
+        keyed_dialog(frame, (self.id, self.guard.asked_at()), area, &title, Role::Warning, |frame, mut body| {
             body.take_top(self.padding);
             let button_rows = buttons::rows(&self.buttons(body.width, false), body.width);
             let footer = body.take_bottom(button_rows.min(body.height / 2));
@@ -416,6 +440,7 @@ impl Layer for ApprovalDialog {
             self.seen_rows = (if is_read && follows_on { seen.max(shown.end) } else { seen }, body.width);
             self.seen_end |= self.seen_rows.0 == height;
             self.review.paint(frame, body, shown, context);
+            self.describe(frame, body);
             self.paint_position(frame, gap);
             self.paint_tools(frame, &title);
             self.paint_hints(frame, below, context);

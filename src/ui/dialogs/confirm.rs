@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
-use super::{Handled, Hint, Layer, LayerKind, dialog, dismiss};
+use super::{Handled, Hint, Layer, LayerKind, dismiss, keyed_dialog};
 use crate::protocol::{AfterCancel, ClientState, EventKind, Notice, Op};
 use crate::terminal::Terminal;
 use crate::text::line::escape_controls;
@@ -233,7 +233,7 @@ impl Layer for Confirm {
             |(action, label): (Action, &str)| Button { key: button_key(action), label: label.into(), is_enabled };
         let buttons: Vec<_> = CHOICES.into_iter().zip(self.labels).map(button).collect();
         let area = context.panels.overlay(if self.is_required() { 68 } else { 52 }, 4 + self.text.lines().count());
-        dialog(frame, area, self.title, Role::Warning, |frame, mut body| {
+        keyed_dialog(frame, (self.guard.asked_at(), &self.text), area, self.title, Role::Warning, |frame, mut body| {
             buttons::paint(frame, body.take_bottom(buttons::rows(&buttons, body.width)), &buttons);
             for line in self.text.lines() {
                 frame.label(body.take_top(1), line, Style::TEXT);

@@ -3,7 +3,7 @@
 use super::{Handled, Layer, clicked_choice, dialog};
 use crate::text::style::{Role, Style};
 use crate::ui::app::layout::Panels;
-use crate::ui::canvas::frame::Frame;
+use crate::ui::canvas::frame::{Frame, Node, NodeKind};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
@@ -56,6 +56,7 @@ impl Layer for FindBar {
                 (_, 0) => ("no matches".to_owned(), Role::Warning),
                 (current, all) => (format!("{current} of {all}"), Role::Muted),
             };
+            frame.add_node(|| Node::new(NodeKind::Status, "Matches", body).with_value(count.clone()).announced());
             frame.label(body.take_right(count.len() + 2), &format!(" {count}"), Style::fg(role));
             self.query.paint(frame, body, "Text to find, folded text included");
         });

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::time::Instant;
 
 use super::guard::{Guard, Sent};
-use super::{Handled, Hint, Layer, LayerKind, dialog};
+use super::{Handled, Hint, Layer, LayerKind, keyed_dialog};
 use crate::protocol::{AfterCancel, ApprovalDecision, ApprovalId, EventKind, Op, Question};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::text::wrap::{Breaks, hang, plain};
 use crate::ui::app::layout::Panels;
-use crate::ui::canvas::frame::{Frame, NodeKind, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
@@ -244,6 +244,47 @@ impl Form {
         above.iter().chain(options[first..].iter().take(room)).collect()
     }
 
+    fn paint_rows(&self, frame: &mut Frame, mut body: Rect, rows: &[Row]) {
+        let mut previous = None;
+        for (line, choice) in self.in_view(rows, body.height, frame) {
+            let row = body.take_top(1);
+            frame.line(row, line, &[]);
+            let Some(index) = *choice else { continue };
+            if previous.replace(index) == Some(index) {
+                frame.hit(row, Target::Choice(index));
+                continue;
+            }
+            frame.control(row, Target::Choice(index), || {
+                let (label, description) = self.choices().swap_remove(index);
+                let label = if description.is_empty() { label } else { format!("{label}. {description}") };
+                let is_selected = index == self.selected;
+                Node::new(NodeKind::Choice, label, row).with_state(is_selected).with_focus(is_selected)
+            });
+        }
+    }
+
+    /// Gives a screen reader the whole question, or on the last tab the answers that are about to be sent.
+    fn describe(&self, frame: &mut Frame) {
+        if frame.nodes.is_none() {
+            return;
+        }
+        let count = self.questions.len();
+        let text = match self.questions.get(self.tab) {
+            Some(question) if count == 1 => question.text.clone(),
+            Some(question) => format!("Question {} of {count}: {}", self.tab + 1, question.text),
+            None => {
+                let answer = |tab: usize| {
+                    format!("\n{} {}.", self.questions[tab].text, self.answer_text(tab).unwrap_or_default())
+                };
+                format!("Confirm your answers.{}", (0..count).map(answer).collect::<String>())
+            }
+        };
+        let text = frame.masked(&text).into_owned();
+        if let Some(node) = frame.group_node() {
+            node.value = text.into();
+        }
+    }
+
     fn paint_tabs(&self, frame: &mut Frame, mut area: Rect) {
         let is_whole = self.open_tabs() > self.questions.len();
         let numbered = (1..).zip(&self.answers).map(|(number, answer)| (number.to_string(), answer.is_some()));
@@ -254,7 +295,11 @@ impl Form {
                 (false, false) => Style::MUTED,
             };
             let rest = frame.write(area, &format!("{} {name}", if is_done { "✓" } else { "·" }), style);
-            frame.hit(Rect { width: rest.x - area.x, ..area }, Target::Choice(FIRST_TAB + tab));
+            let place = Rect { width: rest.x - area.x, ..area };
+            frame.control(place, Target::Choice(FIRST_TAB + tab), || {
+                let label = if is_done && tab < self.questions.len() { format!("{name}, answered") } else { name };
+                Node::new(NodeKind::Tab, label, place).keyed(tab).with_state(tab == self.tab)
+            });
             area = frame.write(rest, "   ", Style::MUTED);
         }
     }
@@ -337,31 +382,26 @@ impl Layer for Form {
         self.guard.paint(frame, on_top, context);
         let has_keys = self.field.is_some() || self.guard.is_armed(context);
         let is_last = self.tab == self.questions.len();
-        dialog(
+        keyed_dialog(
             frame,
+            (self.id, self.tab),
             self.area,
             if self.is_own() { "Before it starts" } else { "The model asks" },
             if has_keys { Role::Accent } else { Role::Border },
             |frame, mut body| {
                 if !self.is_own() {
-                    self.paint_tabs(frame, body.take_top(1));
+                    let row = body.take_top(1);
+                    frame.group(|| Node::new(NodeKind::Tabs, "Questions", row), |frame| self.paint_tabs(frame, row));
                 }
                 let footer = body.take_bottom(usize::from(self.field.is_some()));
                 let rows = self.rows(body.width, |text| frame.masked(text).into_owned());
-                for (line, choice) in self.in_view(&rows, body.height, frame) {
-                    let row = body.take_top(1);
-                    frame.line(row, line, &[]);
-                    if let Some(index) = &choice {
-                        frame.hit(row, Target::Choice(*index));
-                    }
-                }
+                self.describe(frame);
+                frame.group(|| Node::new(NodeKind::Choices, "", body), |frame| self.paint_rows(frame, body, &rows));
                 if let Some(field) = &mut self.field {
                     field.paint(frame, footer, if is_last { "What else should it know?" } else { "Your own answer" });
                     let enter = ("Enter", if is_last { "submit" } else { "confirm" });
                     return frame.hints(self.area, &[enter, ("Esc", "back")]);
                 }
-                let label = frame.masked(&self.choices()[self.selected].0).into_owned();
-                frame.node(NodeKind::Choice, &label, self.area, has_keys, String::new);
                 self.paint_hints(frame, context);
             },
         );

@@ -78,6 +78,10 @@ impl Guard {
         self.is_entered = false;
     }
 
+    pub fn asked_at(&self) -> Instant {
+        self.asked_at
+    }
+
     pub fn is_on_top(&self) -> bool {
         self.shown_at.is_some()
     }

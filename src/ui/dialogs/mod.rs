@@ -18,6 +18,7 @@ mod setup;
 mod suggestions;
 mod test_card;
 
+use std::hash::Hash;
 use std::time::Instant;
 
 pub use approval::ApprovalDialog;
@@ -37,7 +38,7 @@ pub use suggestions::Suggestions;
 pub use test_card::TestCard;
 
 use super::app::layout::Panels;
-use super::canvas::frame::{Frame, NodeKind, Target};
+use super::canvas::frame::{FocusTarget, Frame, Node, NodeKind, Target};
 use super::canvas::grid::Rect;
 use super::context::Context;
 use super::input::Input;
@@ -168,14 +169,39 @@ pub(super) fn clicked_choice(input: &Input, context: &Context) -> Option<usize> 
 
 /// Paints a dialog's box on a pane of its own, and `body` with the area inside.
 fn dialog<T>(frame: &mut Frame, area: Rect, title: &str, fg: Role, body: impl FnOnce(&mut Frame, Rect) -> T) -> T {
+    keyed_dialog(frame, title, area, title, fg, body)
+}
+
+/// Like [`dialog`], where `key` tells this dialog from another with the same title. A screen reader then hears the new
+/// one, and an action that was meant for the old one reaches nothing.
+fn keyed_dialog<T>(
+    frame: &mut Frame,
+    key: impl Hash,
+    area: Rect,
+    title: &str,
+    fg: Role,
+    body: impl FnOnce(&mut Frame, Rect) -> T,
+) -> T {
+    let label = if title.is_empty() { "Menu" } else { title };
+    let node = || Node::new(NodeKind::Dialog, label, area).keyed(key).with_focus(true).focusable(FocusTarget::Dialog);
     frame.with_pane(area, 0, |frame| {
         frame.hit(area, Target::Dialog);
         frame.border(area, title, fg, true);
-        let earlier = frame.nodes.as_ref().map_or(0, Vec::len);
-        let result = body(frame, area.inset(2, 1));
-        let holds_focus = frame.nodes.iter().flat_map(|nodes| &nodes[earlier..]).any(|node| node.focused);
-        let text = frame.nodes.is_some().then(|| frame.pane_text());
-        frame.node(NodeKind::Dialog, title, area, !holds_focus, || text.unwrap_or_default());
-        result
+        frame.spoken_hints.clear();
+        frame.group(node, |frame| {
+            let result = body(frame, area.inset(2, 1));
+            describe(frame, area.inset(1, 1));
+            result
+        })
     })
+}
+
+/// Gives the dialog's node the text that its body has chosen, or else that on the screen, and then its keys.
+fn describe(frame: &mut Frame, inner: Rect) {
+    let Some(own) = frame.group_node().map(|node| node.value.to_string()) else { return };
+    let text = if own.is_empty() { frame.text_in(inner) } else { own };
+    let text = format!("{text}\n{}", frame.spoken_hints).trim().to_owned();
+    if let Some(node) = frame.group_node() {
+        node.value = text.into();
+    }
 }

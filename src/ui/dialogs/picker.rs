@@ -15,7 +15,7 @@ use crate::text::style::{Role, Style};
 use crate::text::width::clip;
 use crate::text::wrap::{Breaks, plain};
 use crate::ui::appearance::{AUTO, Appearance};
-use crate::ui::canvas::frame::Frame;
+use crate::ui::canvas::frame::{Frame, Node, NodeKind};
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{Action, Scope, key_in};
@@ -341,6 +341,9 @@ impl Layer for Picker {
             frame.hints(area, &[("↑↓", "select"), ("Enter", "choose"), ("Esc", "close")]);
             self.menu.paint(frame, area, body);
             if self.menu.items.is_empty() {
+                frame.add_node(|| {
+                    Node::new(NodeKind::Status, "Result", body).with_value(self.message.0.clone()).announced()
+                });
                 for line in plain(&frame.masked(&self.message.0), Style::fg(self.message.1), body.width, Breaks::Words)
                 {
                     frame.line(body.take_top(1), &line, &[]);

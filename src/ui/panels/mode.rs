@@ -3,7 +3,7 @@
 use crate::protocol::{Capability, Mode, Status};
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
-use crate::ui::canvas::frame::{Frame, NodeKind, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::input::bindings::{Action, key_for};
 
@@ -24,8 +24,9 @@ pub fn paint(frame: &mut Frame, border: Rect, status: &Status) {
     }
     let chip = edge.take_right(width(name));
     frame.write(chip, name, Style::fg(role).on(Role::Raised).bold());
-    frame.hit(chip, Target::Button(Action::CycleMode));
-    frame.node(NodeKind::Status, "Mode", chip, false, || name.trim().to_owned());
+    frame.control(chip, Target::Button(Action::CycleMode), || {
+        Node::new(NodeKind::Button, "Change the mode", chip).with_value(format!("Mode: {}", name.trim())).announced()
+    });
     let label = format!(" {} ", format!("{} mode", key_for(Action::CycleMode)).trim_start());
     if edge.width >= width(&label) {
         frame.label_right(edge, &label, Style::MUTED);

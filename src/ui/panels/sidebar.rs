@@ -7,7 +7,7 @@ use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
 use crate::ui::app::layout::Panel;
-use crate::ui::canvas::frame::{Frame, NodeKind, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::other_sessions;
 
@@ -90,13 +90,11 @@ impl Sidebar {
         frame.panel(panel.border, "[1] Sessions", focused);
         let mut list = panel.inner;
         policy(frame, &mut list, status);
-        if self.position.is_none() {
-            row(frame, list.take_top(1), status.title.as_deref().unwrap_or("New session"), None, true, focused);
-        }
+        let unsaved = self.position.is_none().then(|| list.take_top(1));
         if !self.sessions.is_empty() && list.height > 2 && status.capabilities.contains(&Capability::ManageSessions) {
             let search = list.take_bottom(1);
             frame.write(search, "  Search…", Style::MUTED);
-            frame.hit(search, Target::SearchSessions);
+            frame.button(search, Target::SearchSessions, "Search the sessions");
         }
 
         let height = frame.viewport.row_height.max(1);
@@ -116,18 +114,28 @@ impl Sidebar {
             let live = state.live.iter().find(|live| live.id == session.id);
             live.filter(|live| live.is_elsewhere || live.id != state.session).map(other_sessions::mark)
         };
-        let spoken = |session: &SessionSummary| match mark(session) {
-            Some((word, _)) => format!("{}, {word}\n", session.title),
-            None => format!("{}\n", session.title),
+        let spoken = |index: usize, session: &SessionSummary| match mark(session) {
+            Some((word, _)) => format!("{}, {word}, {} of {total}", session.title, index + 1),
+            None => format!("{}, {} of {total}", session.title, index + 1),
         };
-        frame.node(NodeKind::List, "Sessions", panel.inner, focused, || {
-            shown.clone().map(|(_, session)| spoken(session)).collect()
+        let choice = |label: String, area, is_current| {
+            Node::new(NodeKind::Choice, label, area).with_state(is_current).with_focus(focused && is_current)
+        };
+        let group = || Node::new(NodeKind::Choices, "Sessions", panel.inner).with_focus(focused);
+        frame.group(group, |frame| {
+            if let Some(area) = unsaved {
+                let title = status.title.as_deref().unwrap_or("New session");
+                row(frame, area, title, None, true, focused);
+                frame.add_node(|| choice(title.to_owned(), area, true));
+            }
+            for (index, session) in shown {
+                let area = list.take_top(1);
+                let is_current = self.position == Some(index);
+                row(frame, area, &session.title, mark(session), is_current, focused);
+                let node = || choice(spoken(index, session), area, is_current).keyed(&session.id);
+                frame.control(area, Target::Session(index), node);
+            }
         });
-        for (index, session) in shown {
-            let area = list.take_top(1);
-            row(frame, area, &session.title, mark(session), self.position == Some(index), focused);
-            frame.hit(area, Target::Session(index));
-        }
     }
 }
 
@@ -138,9 +146,6 @@ fn row(frame: &mut Frame, area: Rect, title: &str, live: Option<(String, Role)>,
         (false, _) => ("  ", Style::TEXT),
     };
     frame.fill(area, style.bg.unwrap_or(Role::Surface));
-    if is_current {
-        frame.node(NodeKind::Choice, title, area, focused, String::new);
-    }
     let mut rest = frame.write(area, mark, style);
     if let Some((word, role)) = live {
         let style = if is_current && focused { style } else { Style::fg(role).bold() };
@@ -187,6 +192,9 @@ fn policy(frame: &mut Frame, list: &mut Rect, status: &Status) {
         }),
     ];
     let mut area = list.take_bottom((facts.iter().flatten().count() + 1).min(list.height / 2 + 1));
+    frame.node(NodeKind::List, "Policy", area, false, || {
+        facts.iter().flatten().map(|(name, value, _)| format!("{name}: {value}\n")).collect()
+    });
     let rest = frame.write(
         area.take_top(1),
         if policy.each_command { "Policy: sysadmin " } else { "Policy " },

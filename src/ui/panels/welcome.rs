@@ -6,7 +6,7 @@ use crate::text::line::Line;
 use crate::text::style::{Role, Style};
 use crate::text::width::clip;
 use crate::text::wrap::{Breaks, plain};
-use crate::ui::canvas::frame::Frame;
+use crate::ui::canvas::frame::{Frame, Node, NodeKind};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::commands;
 use crate::ui::input::bindings::{Action, key_for};
@@ -26,7 +26,21 @@ const HINTS: [(Action, &str); 4] = [
     (Action::Help, "all keys and commands"),
 ];
 
-pub fn paint(frame: &mut Frame, area: Rect, status: &Status, commands: &CommandRegistry<Action>) {
+fn add_nodes(frame: &mut Frame, area: Rect, status: &Status, focused: bool) {
+    frame.node(NodeKind::View, "Transcript", area, focused, || {
+        format!("Empty. {} lists the keys.", key_for(Action::Help))
+    });
+    frame.add_node(|| {
+        let mut problems: Vec<_> = status.cautions.iter().map(|caution| format!("Warning: {caution}")).collect();
+        if let Readiness::Unavailable(reason) = &status.readiness {
+            problems.insert(0, format!("Error: {reason}"));
+        }
+        Node::new(NodeKind::Status, "Problems", area).with_value(problems.join("\n")).announced()
+    });
+}
+
+pub fn paint(frame: &mut Frame, area: Rect, status: &Status, commands: &CommandRegistry<Action>, focused: bool) {
+    add_nodes(frame, area, status, focused);
     let text = |text: &str, style| Line::default().with(clip(text, area.width), style);
     let mut lines = if area.width > WORDMARK[0].chars().count() && area.height >= 16 {
         WORDMARK.map(|row| text(row, Style::ACCENT)).to_vec()

@@ -5,7 +5,7 @@ use crate::picture::{Size, fit};
 use crate::text::line::escape_controls;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
-use crate::ui::canvas::frame::{Frame, NodeKind, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::{Backdrop, PictureRow, Rect};
 use crate::ui::context::Context;
 
@@ -90,9 +90,10 @@ impl Thumbnails {
             let area = rest.take_left(placed.place.width);
             let index = context.pictures.note_painted(&placed.thumbnail.viewable);
             if row == placed.place.y {
-                let caption = || placed.thumbnail.viewable.attachment.caption();
                 let whole = Rect { height: placed.place.height, ..area };
-                frame.node(NodeKind::Picture, "Attachment", whole, false, caption);
+                frame.node(NodeKind::Picture, "Attachment", whole, false, || {
+                    placed.thumbnail.viewable.attachment.caption()
+                });
             }
             match (row - placed.place.y).checked_sub(self.caption_rows) {
                 None => self.paint_caption(frame, area, &placed.thumbnail, index),
@@ -113,11 +114,16 @@ impl Thumbnails {
         let room = Rect { width: area.width.saturating_sub(button_cells), ..area };
         let style = if thumbnail.viewable.attachment.is_picture() { Style::MUTED } else { Style::fg(Role::Info) };
         let end = frame.label(room, &thumbnail.caption, style).x;
-        frame.hit(Rect { width: end - area.x, ..area }, Target::Viewable(index));
+        let named = |verb: &str, area| {
+            let label = format!("{verb} {}", thumbnail.viewable.attachment.caption());
+            Node::new(NodeKind::Button, label, area).keyed((verb, thumbnail.viewable.identity()))
+        };
+        let caption = Rect { width: end - area.x, ..area };
+        frame.control(caption, Target::Viewable(index), || named("Open", caption));
         if self.is_removable {
             let button = Rect { x: end, width: area.right() - end, ..area }.take_left(button_cells);
             frame.write(button, REMOVE_BUTTON, Style::fg(Role::Info));
-            frame.hit(button, Target::RemoveFromDraft(index));
+            frame.control(button, Target::RemoveFromDraft(index), || named("Remove", button));
         }
     }
 

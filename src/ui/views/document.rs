@@ -88,7 +88,7 @@ impl View for DocumentView {
 
     fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
         self.freshness.refresh(&mut context.outbox, || Op::ReadDocument(self.document.path.clone()));
-        self.list.paint(frame, panel, self.title(), focused, context);
+        self.list.paint(frame, panel, focused, context);
     }
 
     fn key_scopes(&self) -> &'static [Scope] {

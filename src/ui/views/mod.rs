@@ -22,7 +22,7 @@ pub use terminal::{Button, Program, TerminalView};
 pub use transcript::TranscriptView;
 
 use super::app::layout::Panel;
-use super::canvas::frame::{Frame, Point, Target};
+use super::canvas::frame::{FocusTarget, Frame, Node, NodeKind, Point, Target};
 use super::context::Context;
 use super::dialogs::Hint;
 use super::input::bindings::{Action, Scope};
@@ -63,6 +63,30 @@ pub enum MouseOutcome {
     Selecting,
     /// A click asks for the keyboard.
     Focus,
+}
+
+/// Paints the view of the tab with this number, inside a node that has the focus unless one of the view's own takes it.
+pub fn paint_in_node(
+    view: &mut dyn View,
+    number: usize,
+    frame: &mut Frame,
+    panel: Panel,
+    focused: bool,
+    context: &mut Context,
+) {
+    if frame.nodes.is_none() {
+        return view.paint(frame, panel, focused, context);
+    }
+    let label = if view.name() == view.title() {
+        view.title().to_owned()
+    } else {
+        format!("{}: {}", view.title(), view.name())
+    };
+    let node = Node::new(NodeKind::View, label, panel.inner)
+        .keyed((number, view.name()))
+        .with_focus(focused)
+        .focusable(FocusTarget::View(number));
+    frame.group(|| node, |frame| view.paint(frame, panel, focused, context));
 }
 
 /// The content of a tab.

@@ -4,7 +4,7 @@ use super::{DocumentView, PictureView, ReviewView, SourceView, TerminalView, Tra
 use crate::protocol::{Document, OpReply, is_markdown};
 use crate::text::style::Style;
 use crate::text::width::clip;
-use crate::ui::canvas::frame::{Frame, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::Context;
 use crate::ui::pictures::Viewable;
@@ -182,7 +182,11 @@ impl Tabs {
         }
     }
 
-    pub fn paint_strip(&self, frame: &mut Frame, mut area: Rect, strip: Strip) {
+    pub fn paint_strip(&self, frame: &mut Frame, area: Rect, strip: Strip) {
+        frame.group(|| Node::new(NodeKind::Tabs, "Tabs", area), |frame| self.paint_names(frame, area, strip));
+    }
+
+    fn paint_names(&self, frame: &mut Frame, mut area: Rect, strip: Strip) {
         let paths = self.paths();
         let others = self.tabs.iter().enumerate().filter_map(|(index, tab)| {
             let view = tab.as_ref().filter(|_| strip != Strip::Transcript)?;
@@ -205,7 +209,13 @@ impl Tabs {
             let mut button = |text: &str, target| {
                 let start = area;
                 area = frame.write(area, text, style);
-                frame.hit(Rect { width: area.x - start.x, ..start }, target);
+                let place = Rect { width: area.x - start.x, ..start };
+                frame.control(place, target, || match target {
+                    Target::Tab(_) => Node::new(NodeKind::Tab, &*name, place)
+                        .keyed((number, &name))
+                        .with_state(number == self.active_number()),
+                    _ => Node::new(NodeKind::Button, format!("Close {name}"), place).keyed((number, &name)),
+                });
             };
             if number == CODING_TAB {
                 button(&format!("[{number} {name}]"), Target::Tab(number));

@@ -111,7 +111,7 @@ impl View for TranscriptView {
     }
 
     fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
-        self.list.paint(frame, panel, self.title(), focused, context);
+        self.list.paint(frame, panel, focused, context);
         self.request_wanted_page(&mut context.outbox);
         let session = self.list.transcript.session();
         for entry in self.list.lacking_details.drain(..) {

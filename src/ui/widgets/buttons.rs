@@ -2,7 +2,7 @@
 
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
-use crate::ui::canvas::frame::{Frame, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 
 const GAP: &str = "   ";
@@ -18,6 +18,17 @@ impl Button {
     /// Returns a button that is only its key.
     pub fn bare(key: &str) -> Self {
         Self { key: key.to_owned(), label: String::new(), is_enabled: true }
+    }
+
+    fn node(&self, area: Rect) -> Node {
+        let name = match (self.label.as_str(), self.key.as_str()) {
+            ("", "↑") => "Previous",
+            ("", "↓") => "Next",
+            ("", "Esc") => "Close",
+            ("", key) => key,
+            (label, _) => label,
+        };
+        Node::new(NodeKind::Button, name, area).with_value(self.key.clone()).enabled(self.is_enabled)
     }
 
     fn text_after_key(&self, is_labelled: bool) -> String {
@@ -53,7 +64,7 @@ pub fn paint(frame: &mut Frame, mut area: Rect, buttons: &[Button]) {
             let text = button.text_after_key(index < labelled);
             row = frame.write(row, &format!(" {} ", button.key), key_style);
             let hit = Rect { width: row.x - start.x + width(text.trim_end()), ..start };
-            frame.hit(hit, Target::Choice(row_index * per_row + index));
+            frame.control(hit, Target::Choice(row_index * per_row + index), || button.node(hit));
             row = frame.write(row, &text, text_style);
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::text::editor::Editor;
 use crate::text::style::Style;
-use crate::ui::canvas::frame::Frame;
+use crate::ui::canvas::frame::{Frame, NodeKind};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Scope};
@@ -78,6 +78,7 @@ impl Field {
         if self.is_secret {
             let dots = self.text().chars().count().min(area.width.saturating_sub(1));
             frame.write(area, &"•".repeat(dots), Style::TEXT);
+            frame.node(NodeKind::Password, placeholder, area, true, || "•".repeat(self.text().chars().count()));
             return frame.cursor(area.x + dots, area.y);
         }
         frame.editor_node(placeholder, area, true, &self.editor);

@@ -3,7 +3,7 @@
 use crate::protocol::SetupOption;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
-use crate::ui::canvas::frame::{Frame, NodeKind, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::{Context, Intent};
 use crate::ui::dialogs::clicked_choice;
@@ -103,7 +103,11 @@ impl Menu {
         self.items.get(self.selected).map(|item| item.intent.clone())
     }
 
-    pub fn paint(&mut self, frame: &mut Frame, border: Rect, mut body: Rect) {
+    pub fn paint(&mut self, frame: &mut Frame, border: Rect, body: Rect) {
+        frame.group(|| Node::new(NodeKind::Choices, "", body), |frame| self.paint_items(frame, border, body));
+    }
+
+    fn paint_items(&mut self, frame: &mut Frame, border: Rect, mut body: Rect) {
         let count = self.items.len();
         self.first = self.first.clamp((self.selected + 1).saturating_sub(body.height.max(1)), self.selected);
         frame.scrollbar(border, self.first as f32 / count as f32, body.height as f32 / count as f32);
@@ -116,16 +120,13 @@ impl Menu {
                 (" ", Style::TEXT, Style::MUTED)
             };
             frame.fill(row, name.bg.unwrap_or(Role::Surface));
-            frame.hit(row, Target::Choice(index));
-            if index == self.selected {
-                frame.node(
-                    NodeKind::Choice,
-                    &format!("{}, {} of {count}. {}", item.name, index + 1, item.description),
-                    row,
-                    true,
-                    String::new,
-                );
-            }
+            frame.control(row, Target::Choice(index), || {
+                let place = format!("{}, {} of {count}", item.name.trim_end(), index + 1);
+                let parts = [place.as_str(), &item.description, &item.remark];
+                let label = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(". ");
+                let node = Node::new(NodeKind::Choice, label, row).keyed((&item.name, &item.description));
+                node.with_state(index == self.selected).with_focus(index == self.selected)
+            });
             frame.label(row.take_left(column), &format!("{mark} {}", item.name), name);
             frame.label_right(row.take_right(width(&item.remark) + 2), &format!("{} ", item.remark), rest);
             frame.label(row, &item.description, rest);

@@ -2,7 +2,7 @@
 
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
-use crate::ui::canvas::frame::{Frame, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::input::bindings::Action;
 
@@ -39,7 +39,10 @@ pub fn paint(frame: &mut Frame, mut area: Rect, tools: &[Tool]) -> Rect {
         let button = area.row(0).take_left(width(&text));
         let style = if tool.is_chosen { Style::SELECTED.bold() } else { Style::fg(Role::Info).on(Role::Raised) };
         frame.write(button, &text, style);
-        frame.hit(button, Target::Tool(tool.action));
+        frame.control(button, Target::Tool(tool.action), || {
+            let node = Node::new(NodeKind::Button, &tool.label, button);
+            if tool.is_chosen { node.with_state(true) } else { node }
+        });
         area.take_left(button.width + 1);
     }
     area

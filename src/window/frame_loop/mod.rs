@@ -314,6 +314,15 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
             UserEvent::Reply(..) => return,
             #[cfg(target_os = "linux")]
             UserEvent::Dropped(content) => self.take_drop(content, event_loop),
+            UserEvent::Accessibility(accesskit_winit::WindowEvent::ActionRequested(request)) => {
+                // The action is judged by a fresh frame, and a window that is out of sight makes none.
+                self.unshown |= self.advance(event_loop);
+                if let Some((node, action)) = super::accessibility::requested_action(&request)
+                    && !(self.is_covered || self.visibility.is_away)
+                {
+                    self.open_project.app.act_on_node(node, action, Instant::now());
+                }
+            }
             UserEvent::Accessibility(event) => {
                 self.has_screen_reader = event != accesskit_winit::WindowEvent::AccessibilityDeactivated;
                 self.open_project.app.set_screen_reader(self.has_screen_reader);

@@ -392,9 +392,9 @@ fn a_screen_reader_gets_labelled_nodes() {
     driver.app.set_screen_reader(true);
     let nodes = driver.frame().nodes.unwrap();
     let value = |kind| &nodes.iter().find(|node| node.kind == kind).unwrap().value;
-    assert_has(value(NodeKind::Log), "Edit f");
-    assert_has(value(NodeKind::Dialog), "+ port = 9090");
-    assert_eq!(value(NodeKind::Status), "Needs you");
+    assert_has(value(NodeKind::Dialog), "Alt+Y: Allow.");
+    assert_has(value(NodeKind::Dialog), "Added: port = 9090");
+    assert_eq!(value(NodeKind::Status).as_str(), "Needs you");
     driver.press("Ctrl+P Down");
     let focus = driver.frame().nodes.unwrap().into_iter().rfind(|node| node.focused).unwrap();
     assert!(focus.kind == NodeKind::Choice && focus.label.starts_with("/host, 2 of"), "{focus:?}");

@@ -6,11 +6,12 @@ use super::choice::{Choice, Taken};
 use crate::protocol::{Changes, EditPart, FileDiff};
 use crate::text::line::escape_controls;
 use crate::text::style::{Role, Style};
-use crate::ui::canvas::frame::{Frame, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::changes::{ChangeRows, ChangeTarget, Look};
 use crate::ui::context::Context;
 use crate::ui::input::bindings::Action;
+use crate::ui::screen_reader::speech::part_name;
 
 /// A click on a part is the choice of this number plus the part's index. Lower numbers are the dialog's buttons.
 pub const FIRST_PART: usize = 100;
@@ -25,13 +26,15 @@ pub struct ChangeList {
     cursor: usize,
     /// The first row that was last painted.
     top: usize,
+    /// The user has moved the cursor or toggled a box.
+    has_used_boxes: bool,
 }
 
 impl ChangeList {
     pub fn new(changes: Changes, context: &mut Context) -> Self {
         let choice = Choice::new(&changes.files);
         let margin = if choice.is_offered() { BOX_CELLS } else { 0 };
-        Self { rows: ChangeRows::new(changes, [margin, 0], context), choice, cursor: 0, top: 0 }
+        Self { rows: ChangeRows::new(changes, [margin, 0], context), choice, cursor: 0, top: 0, has_used_boxes: false }
     }
 
     pub fn files(&self) -> &[FileDiff] {
@@ -93,6 +96,7 @@ impl ChangeList {
             (0..self.cursor).rfind(is_shown)
         };
         self.cursor = next.unwrap_or(self.cursor);
+        self.has_used_boxes = true;
         self.rows.rows_of(self.part())
     }
 
@@ -102,6 +106,7 @@ impl ChangeList {
         if let Some(part) = self.choice.parts().get(index).copied() {
             self.cursor = index;
             self.choice.toggle(part);
+            self.has_used_boxes = true;
         }
     }
 
@@ -173,8 +178,24 @@ impl ChangeList {
 
     /// Paints the cursor and the box of a part, and lets a click on its row toggle it.
     fn paint_box(&self, frame: &mut Frame, row: Rect, index: usize) {
-        frame.hit(row, Target::Choice(FIRST_PART + index));
-        let taken = self.choice.taken(self.choice.parts()[index]);
+        let part = self.choice.parts()[index];
+        let taken = self.choice.taken(part);
+        frame.control(row, Target::Choice(FIRST_PART + index), || {
+            let name = part_name(part, self.files());
+            let node = Node::new(NodeKind::CheckBox, &name, row).with_state(taken != Taken::None);
+            let state = match taken {
+                Taken::All => "taken",
+                Taken::Some => "partly taken",
+                Taken::None => "left out",
+            };
+            // The focus stays on the dialog, so the cursor is told of once the user has turned to the boxes.
+            let is_in_use = self.has_used_boxes;
+            if index == self.cursor && is_in_use {
+                node.with_value(format!("{name}, {state}")).announced()
+            } else {
+                node
+            }
+        });
         let role = if taken == Taken::All { Role::Success } else { Role::Warning };
         let is_at_cursor = index == self.cursor;
         let rest = frame.write(row, if is_at_cursor { "› " } else { "  " }, Style::ACCENT.bold());

@@ -12,6 +12,7 @@ use crate::ui::canvas::grid::Rect;
 use crate::ui::canvas::highlights::{BlockKey, Code};
 use crate::ui::changes::warning_rows;
 use crate::ui::context::Context;
+use crate::ui::screen_reader::speech::Speech;
 
 /// A text under review, laid out as highlighted rows.
 pub struct ExactText {
@@ -87,6 +88,18 @@ impl ExactText {
         }
     }
 
+    pub fn in_words(&self, speech: Speech) -> String {
+        // A line break is only a pause to the ear, and two commands would pass for one.
+        let mark = if matches!(self.kind, Kind::Command { .. }) { "\nNext line: " } else { "\n" };
+        let mut lines = vec![speech.exact(&self.text).replace('\n', mark)];
+        if let Kind::Command { directory, rules } = &self.kind {
+            lines.push(speech.exact(&format!("Runs {}.", place_of(directory))));
+            lines.extend(rules.iter().map(|rule| speech.exact(&format!("Rule to save: {rule} …"))));
+        }
+        lines.extend(self.caution.iter().map(|caution| format!("Warning: {}", speech.exact(caution))));
+        lines.join("\n")
+    }
+
     pub fn holds_secrets(&mut self, masker: &Masker) -> bool {
         matches!(&self.kind, Kind::Command { directory, .. } if !masker.ranges(directory).is_empty())
             || !self.secrets.of(&self.text, masker).is_empty()
@@ -141,11 +154,14 @@ fn command_rows(command: &str, directory: &str, cells: usize) -> Vec<Line> {
         row.code = Some(0);
         hang(std::slice::from_mut(row), &Line::default().with(mark, Style::MUTED), &Line::default());
     }
-    let place = if directory.is_empty() {
+    rows.extend(plain(&place_of(directory), Style::MUTED, cells, Breaks::Anywhere));
+    rows
+}
+
+fn place_of(directory: &str) -> String {
+    if directory.is_empty() {
         "in the workspace".to_owned()
     } else {
         format!("in {}/", directory.trim_end_matches('/'))
-    };
-    rows.extend(plain(&place, Style::MUTED, cells, Breaks::Anywhere));
-    rows
+    }
 }

@@ -13,6 +13,7 @@ use crate::text::masking::Masker;
 use crate::ui::canvas::frame::Frame;
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::Context;
+use crate::ui::screen_reader::speech::Speech;
 
 /// The content of an approval.
 pub enum Review {
@@ -45,6 +46,17 @@ impl Review {
                 text.lay_out(cells);
                 None
             }
+        }
+    }
+
+    /// Returns all of the content as a screen reader speaks it.
+    pub fn in_words(&self, speech: Speech) -> String {
+        match self {
+            Self::Changes(changes) => {
+                let caveats = changes.rows.changes().caveats.iter().map(|caveat| speech.exact(caveat));
+                caveats.chain(changes.files().iter().map(|file| speech.diff(file))).collect::<Vec<_>>().join("\n")
+            }
+            Self::Text(text) => text.in_words(speech),
         }
     }
 

@@ -121,7 +121,8 @@ fn summary_rows(summary: &TurnSummary, cells: usize) -> Vec<Line> {
     plain(&text, style, cells, Breaks::Words)
 }
 
-fn cost_text(TurnSummary { outcome, elapsed, usage, .. }: &TurnSummary) -> String {
+/// Returns how a turn has ended, and what it took.
+pub fn cost_text(TurnSummary { outcome, elapsed, usage, .. }: &TurnSummary) -> String {
     let ending = match outcome {
         Outcome::Complete => "Worked for",
         Outcome::Blocked => "Blocked after",

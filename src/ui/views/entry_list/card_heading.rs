@@ -97,7 +97,7 @@ fn pieces(card: &ToolCard, length: usize) -> Vec<Piece> {
 }
 
 /// Returns what a tool's name says in words. An MCP server's tool keeps its name, which tells whose it is.
-fn verb(name: &str) -> Option<String> {
+pub fn verb(name: &str) -> Option<String> {
     let verb = match name {
         "read_file" | "read_file_range" => "Read",
         "list_files" => "List",

@@ -7,6 +7,7 @@ mod illustrations;
 mod layout;
 mod masks;
 mod mouse;
+mod nodes;
 mod paint;
 mod runs;
 mod scroll;
@@ -16,7 +17,8 @@ mod shell_blocks;
 
 use std::collections::HashMap;
 
-pub use blocks::{DETAIL_MARGIN, file_title};
+pub use blocks::{DETAIL_MARGIN, cost_text, file_title};
+pub use card_heading::verb;
 use find::Search;
 pub use illustrations::links_in;
 use layout::Layouts;
@@ -49,6 +51,7 @@ pub struct EntryList {
     /// Whether the list is one fixed text, which has no end to follow and no entry to select.
     is_one_text: bool,
     masks: masks::Masks,
+    spoken: nodes::SpokenEntries,
     layouts: Layouts,
     scroll: Scroll,
     /// The position to take once the page that holds it has come.
@@ -243,6 +246,12 @@ impl EntryList {
     fn selected_slot(&self) -> Option<usize> {
         let last = || self.transcript.slots().iter().rposition(|slot| self.is_selectable(slot));
         self.selected.and_then(|id| self.transcript.index_of(self.layouts.runs.shown_for(id))).or_else(last)
+    }
+
+    pub fn select_entry(&mut self, id: EntryId) {
+        if let Some(slot) = self.transcript.index_of(id) {
+            self.select(slot);
+        }
     }
 
     fn select(&mut self, slot: usize) {

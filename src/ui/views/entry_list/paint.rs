@@ -1,15 +1,16 @@
 //! Paints the rows in view, and nothing else.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use super::EntryList;
 use super::scroll::Place;
 use super::selection::bytes_in;
 use super::shell_blocks;
-use crate::protocol::{Anchor, AnsiColor, Body, ColorSpan, Part, ToolCard};
+use crate::protocol::{Anchor, AnsiColor, Body, ColorSpan, EntryId, Part, ToolCard};
 use crate::text::style::{Role, Style};
 use crate::ui::app::layout::Panel;
-use crate::ui::canvas::frame::{Frame, NodeKind, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::canvas::style_runs::{StyleRun, match_style, selected_style};
 use crate::ui::context::Context;
@@ -19,8 +20,7 @@ const COPY_BUTTON: &str = " copy ";
 const SHELL_BUTTON: &str = " shell ";
 
 impl EntryList {
-    /// Paints the list. `title` is what a screen reader calls it.
-    pub fn paint(&mut self, frame: &mut Frame, panel: Panel, title: &str, focused: bool, context: &mut Context) {
+    pub fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
         self.surface = frame.surface(panel.inner);
         self.layouts.cells = panel.inner.width;
         self.layouts.cell = frame.viewport.cell();
@@ -34,11 +34,13 @@ impl EntryList {
             clip.x -= 1;
             clip.width += 1;
         }
-        let (last, text) = frame.with_pane(clip, top.pixels, |frame| {
+        let (last, areas) = frame.with_pane(clip, top.pixels, |frame| {
             frame.hit(clip, Target::Transcript);
             self.paint_rows(frame, top, focused && !self.is_one_text, context)
         });
-        frame.node(NodeKind::Log, title, panel.inner, focused, || text);
+        if frame.nodes.is_some() {
+            self.add_nodes(frame, top.slot..=last, &areas, focused);
+        }
         self.paint_scrollbar(frame, panel.border, top);
         self.prepare_pictures(top.slot, last, context);
         self.layouts.end_frame();
@@ -59,17 +61,17 @@ impl EntryList {
         }
     }
 
-    /// Paints the rows from `top` on. Returns the last slot painted, and the text if a screen reader wants it.
+    /// Paints the rows from `top` on. Returns the last slot painted, and each entry's area if a screen reader wants it.
     fn paint_rows(
         &mut self,
         frame: &mut Frame,
         top: Place,
         mark_entry: bool,
         context: &mut Context,
-    ) -> (usize, String) {
+    ) -> (usize, HashMap<EntryId, Rect>) {
         let mut rest = self.surface.area;
         let mut last = top.slot;
-        let mut text = String::new();
+        let mut areas = HashMap::new();
         rest.height += usize::from(top.pixels > 0);
         let marked = self.selected_entry().filter(|_| mark_entry);
         for (index, slot) in self.transcript.slots().iter().enumerate().skip(top.slot) {
@@ -92,6 +94,9 @@ impl EntryList {
             }
             for (block, row) in layout.rows_from(first_row).take(rest.height) {
                 let mut area = rest.take_top(1);
+                if frame.nodes.is_some() {
+                    areas.entry(entry).or_insert(Rect { height: 0, ..area }).height += 1;
+                }
                 let line = &block.lines()[row];
                 let part = block.part;
                 match part {
@@ -157,20 +162,21 @@ impl EntryList {
                 {
                     let button = area.take_right(COPY_BUTTON.len());
                     frame.write(button, COPY_BUTTON, Style::fg(Role::Info));
-                    frame.hit(button, Target::CopyCode(at(start)));
+                    let key = (self.transcript.session(), entry, part, start);
+                    let node = |label: &str, area| Node::new(NodeKind::Button, label, area).keyed((label, key));
+                    frame.control(button, Target::CopyCode(at(start)), || node("Copy the code", button));
                     let fits = line.width() + SHELL_BUTTON.len() < area.width;
                     if fits && !context.appearance.is_remote && shell_blocks::is_shell(block, start) {
                         let button = area.take_right(SHELL_BUTTON.len());
                         frame.write(button, SHELL_BUTTON, Style::fg(Role::Info));
-                        frame.hit(button, Target::CodeToShell(at(start)));
+                        frame.control(button, Target::CodeToShell(at(start)), || {
+                            node("Put the code in the shell", button)
+                        });
                     }
-                }
-                if frame.nodes.is_some() {
-                    text += &(line.text() + "\n");
                 }
             }
         }
-        (last, text)
+        (last, areas)
     }
 }
 

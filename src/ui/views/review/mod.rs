@@ -12,19 +12,21 @@ use search::Search;
 
 use super::freshness::Freshness;
 use super::{FilePlace, MouseEvent, MouseOutcome, View};
+use crate::protocol::LineKind;
 use crate::protocol::*;
 use crate::text::diff::Content;
 use crate::text::line::escape_controls;
 use crate::text::style::{Role, Style};
 use crate::text::wrap::{Breaks, plain};
 use crate::ui::app::layout::Panel;
-use crate::ui::canvas::frame::{Frame, NodeKind, PaintedArea, Point, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, PaintedArea, Point, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::changes::{ChangeRows, ChangeTarget, Look, Row};
 use crate::ui::context::{Context, Intent};
 use crate::ui::dialogs::{Hint, hints};
 use crate::ui::input::bindings::{Action, Scope, key_in};
 use crate::ui::input::pointer::Unit;
+use crate::ui::screen_reader::speech::part_name;
 use crate::ui::widgets::menu::Item;
 
 /// The changes of one scope, with a current row.
@@ -237,11 +239,34 @@ impl ReviewView {
         }
         let look = Look { is_left_out: &|_| false, pattern: self.search.pattern.as_ref() };
         self.rows.paint(frame, area, shown.clone(), &look, context);
+        if frame.nodes.is_some() && shown.contains(&self.cursor.row) {
+            self.add_row_node(frame, area.row(self.cursor.row - shown.start), focused);
+        }
         for row in shown.clone() {
             if let Some(part) = part_starting_at(row, &self.rows) {
-                controls::paint_part(frame, area.row(row - shown.start), self.rows.changes(), part);
+                let area = area.row(row - shown.start);
+                let files = self.rows.files();
+                // A hunk takes the number of one that was reverted, and must not take its buttons' ids with it.
+                let key = (part.hunk, files.get(part.file).map(|file| (&file.path, file.added, file.removed)));
+                let node = || Node::new(NodeKind::List, part_name(part, files), area).keyed(key);
+                frame.group(node, |frame| controls::paint_part(frame, area, self.rows.changes(), part));
             }
         }
+    }
+
+    /// Gives the current row a node of its own, so that a screen reader speaks each row that the user moves to.
+    fn add_row_node(&self, frame: &mut Frame, area: Rect, focused: bool) {
+        let row = self.cursor.row;
+        let lines = self.cursor.part(&self.rows).map(|part| self.rows.lines_in(part.file, row..row + 1));
+        let change = match lines.as_deref().unwrap_or_default() {
+            [line] if line.line.kind == LineKind::Added => "Added: ",
+            [line] if line.line.kind == LineKind::Removed => "Removed: ",
+            [_, _] => "Changed: ",
+            _ => "",
+        };
+        let text = frame.text_in(area);
+        let label = format!("{change}{}", if text.is_empty() { "blank" } else { &text });
+        frame.add_node(|| Node::new(NodeKind::Entry, label, area).keyed(row).with_focus(focused));
     }
 
     fn paint_border(&self, frame: &mut Frame, border: Rect) {
@@ -310,7 +335,7 @@ impl View for ReviewView {
         // The pane takes in the padding on its left, where the current row is marked.
         let padding = usize::from(panel.border.width > 0);
         let clip = Rect { x: panel.inner.x - padding, width: panel.inner.width + padding, ..panel.inner };
-        let spoken = frame.with_pane(clip, 0, |frame| {
+        frame.with_pane(clip, 0, |frame| {
             frame.hit(clip, Target::Transcript);
             let header = Header {
                 scope: self.scope,
@@ -330,12 +355,14 @@ impl View for ReviewView {
                 for line in plain(&frame.masked(&self.message), Style::MUTED, body.width, Breaks::Words) {
                     frame.line(body.take_top(1), &line, &[]);
                 }
+                frame.add_node(|| Node::new(NodeKind::Entry, &self.message, panel.inner).with_focus(focused));
             } else {
                 self.paint_rows(frame, body, focused, context);
             }
-            frame.nodes.is_some().then(|| frame.pane_rows())
+            if let Some(text) = frame.nodes.is_some().then(|| frame.text_in(panel.inner)) {
+                frame.node(NodeKind::Text, "Lines in view", panel.inner, false, || text);
+            }
         });
-        frame.node(NodeKind::Log, self.title(), panel.inner, focused, || spoken.unwrap_or_default());
         self.paint_border(frame, panel.border);
         context.search_position = self.search.position(self.cursor.row);
     }

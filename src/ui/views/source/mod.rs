@@ -18,7 +18,7 @@ use crate::text::masking::{DOT, Secrets, hide};
 use crate::text::style::{Role, Style};
 use crate::text::{visual, words};
 use crate::ui::app::layout::Panel;
-use crate::ui::canvas::frame::{Frame, NodeKind, PaintedArea, Point, Target};
+use crate::ui::canvas::frame::{Frame, Node, NodeKind, PaintedArea, Point, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::canvas::highlights::{BlockKey, Code};
 use crate::ui::context::{Context, Intent};
@@ -176,6 +176,23 @@ impl SourceView {
         spoken
     }
 
+    /// Gives the current line a node of its own, so that a screen reader speaks each line that the user moves to.
+    fn add_line_node(&mut self, frame: &mut Frame, focused: bool) {
+        if frame.nodes.is_none() {
+            return;
+        }
+        let index = self.cursor_in_view();
+        let (source, rows) = self.rows.rows(index);
+        let hidden = frame.masker.as_ref().map_or(&[][..], |masker| self.secrets.of(source, masker));
+        let mut text = String::new();
+        for row in rows.iter().take(self.surface.area.height) {
+            let row = hide(row, hidden, DOT);
+            text.extend(row.spans.iter().filter(|span| span.source.is_some()).map(|span| span.text.as_str()));
+        }
+        let label = format!("{}: {}", index + 1, if text.trim().is_empty() { "blank" } else { &text });
+        frame.add_node(|| Node::new(NodeKind::Entry, label, self.surface.area).keyed(index).with_focus(focused));
+    }
+
     fn paint_border(&mut self, frame: &mut Frame, border: Rect) {
         let count = self.rows.line_count();
         let shown = self.bottom().line + 1 - self.top.line;
@@ -263,7 +280,8 @@ impl View for SourceView {
             frame.hit(clip, Target::Transcript);
             self.paint_rows(frame, context)
         });
-        frame.node(NodeKind::Log, self.title(), panel.inner, focused, || spoken);
+        frame.node(NodeKind::Text, "Lines in view", panel.inner, false, || spoken);
+        self.add_line_node(frame, focused);
         self.paint_border(frame, panel.border);
         context.search_position = self.marks.search_position();
     }

@@ -20,7 +20,7 @@ use crate::protocol::{Notice, fenced};
 use crate::terminal::{Exit, Phase, Size, Terminal, text};
 use crate::text::style::{Role, Style};
 use crate::ui::app::layout::Panel;
-use crate::ui::canvas::frame::{Frame, NodeKind, Point, Target};
+use crate::ui::canvas::frame::{Frame, Point, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::{Context, Intent};
 use crate::ui::dialogs::{Hint, hints};
@@ -291,8 +291,7 @@ impl View for TerminalView {
             if is_running {
                 paint::cursor(frame, area, &emulator, self.has_keyboard, &self.preedit);
             }
-            let text = frame.nodes.is_some().then(|| frame.pane_rows());
-            frame.node(NodeKind::Log, &self.name, area, self.has_keyboard, || text.unwrap_or_default());
+            frame.terminal_node(&self.name, self.has_keyboard);
         });
         self.paint_edges(frame, panel.border);
         context.search_position = self.search.as_ref().map_or((0, 0), |search| search.position);
