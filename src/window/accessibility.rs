@@ -99,6 +99,7 @@ struct Sent {
     source: frame::Node,
     children: Vec<NodeId>,
     bounds: Option<accesskit::Rect>,
+    has_focus: bool,
     announcement: Option<String>,
 }
 
@@ -116,10 +117,8 @@ impl Tree {
         for node in nodes {
             children.entry(node.parent).or_default().push(NodeId(node.id.0));
         }
-        self.at_focus.take_if(|(id, _)| Some(*id) != focus);
-        let is_new = |node: &&frame::Node| node.kind == NodeKind::Announcement && !self.sent.contains_key(&node.id);
-        if let Some((id, node)) = focus.zip(nodes.iter().rfind(is_new)).filter(|_| self.announces_at_focus) {
-            self.at_focus = Some((id, node.label.clone()));
+        if self.announces_at_focus {
+            self.follow_announcements(frame);
         }
 
         let earlier = std::mem::take(&mut self.sent);
@@ -130,6 +129,7 @@ impl Tree {
                 source: source.clone(),
                 children: children.remove(&Some(source.id)).unwrap_or_default(),
                 bounds: (source.area.width > 0).then_some(bounds),
+                has_focus: focus == Some(source.id),
                 announcement: self.at_focus.as_ref().filter(|(id, _)| *id == source.id).map(|(_, text)| text.clone()),
             };
             if earlier.get(&source.id) != Some(&sent) {
@@ -142,6 +142,22 @@ impl Tree {
         root.set_children(children.remove(&None).unwrap_or_default());
         update.nodes.push((ROOT, root));
         update
+    }
+
+    /// Keeps the latest announcement for the node that has the focus, until the focus moves on.
+    fn follow_announcements(&mut self, frame: &Frame) {
+        let focus = frame.focused_node();
+        self.at_focus.take_if(|(id, _)| Some(*id) != focus.map(|node| node.id));
+        let Some(focus) = focus else { return };
+        let is_new = |node: &&frame::Node| node.kind == NodeKind::Announcement && !self.sent.contains_key(&node.id);
+        let mut news: Vec<_> = frame.nodes.iter().flatten().filter(is_new).map(|node| node.label.as_str()).collect();
+        // Orca 43 reads a terminal through `GetTextAtOffset`, which AccessKit does not have.
+        if let Some(earlier) = self.sent.get(&focus.id).filter(|_| focus.kind == NodeKind::Terminal) {
+            news.extend(new_output(&earlier.source.value, &focus.value, focus.caret.map(|[_, caret]| caret)));
+        }
+        if !news.is_empty() {
+            self.at_focus = Some((focus.id, news.join("\n")));
+        }
     }
 
     fn add_node(&self, sent: &Sent, update: &mut TreeUpdate) {
@@ -180,8 +196,11 @@ impl Tree {
         match (source.is_on, source.kind) {
             (Some(is_on), NodeKind::Entry) => node.set_expanded(is_on),
             (Some(is_on), NodeKind::CheckBox | NodeKind::Button) => node.set_toggled(is_on.into()),
-            (Some(is_on), _) => node.set_selected(is_on),
-            (None, _) => {}
+            // Orca moves to whatever becomes selected, even in a list that the user is not in, and then misses what
+            // happens at the real focus.
+            (Some(true), _) if !sent.has_focus => node.set_description("Current"),
+            (Some(true), _) => node.set_selected(true),
+            _ => {}
         }
         if !source.is_enabled {
             node.set_disabled();
@@ -194,6 +213,13 @@ impl Tree {
         }
         update.nodes.push((NodeId(source.id.0), node));
     }
+}
+
+/// Returns the lines of a terminal's screen that the earlier one lacked, but for that in which the user types.
+fn new_output<'a>(earlier: &str, screen: &'a str, caret: Option<usize>) -> Vec<&'a str> {
+    let typed = caret.and_then(|byte| screen.get(..byte)).map(|before| before.matches('\n').count());
+    let is_new = |line: &&str| !line.trim().is_empty() && !earlier.lines().any(|old| old.trim_end() == line.trim_end());
+    screen.lines().enumerate().filter(|(index, _)| Some(*index) != typed).map(|(_, line)| line).filter(is_new).collect()
 }
 
 fn role(kind: NodeKind) -> Role {

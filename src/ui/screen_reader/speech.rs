@@ -131,7 +131,7 @@ impl Speech<'_> {
         let speaker = if card.by_user { "You" } else { "Tool" };
         let headline = self.exact(&card.headline());
         let rest = headline.split_once(' ').map_or("", |(_, rest)| rest);
-        let mut lines = vec![format!("{speaker}: {} {rest}: {}", self.action(card), self.outcome(card))];
+        let mut lines = vec![format!("{speaker}: {}: {}", self.call(card, rest), self.outcome(card))];
         if let Some(detail) = card.detail.as_ref().filter(|_| is_open) {
             let output = escape_controls(self.masked(&detail.output, detail.is_secret).trim_end());
             lines.extend(Some(output).filter(|output| !output.is_empty()));
@@ -140,8 +140,10 @@ impl Speech<'_> {
         lines.join("\n")
     }
 
-    fn action(self, card: &ToolCard) -> String {
-        self.exact(&verb(&card.name).unwrap_or_else(|| card.name.clone()))
+    /// Returns the tool's name in words, followed by what it is called on.
+    fn call(self, card: &ToolCard, subject: &str) -> String {
+        let verb = self.exact(&verb(&card.name).unwrap_or_else(|| card.name.clone()));
+        if subject.is_empty() { verb } else { format!("{verb} {subject}") }
     }
 
     fn outcome(self, card: &ToolCard) -> String {
@@ -172,7 +174,7 @@ impl Speech<'_> {
             Body::Tool(card) if card.kind() == ToolKind::Finish && card.state == ToolState::Done => None,
             Body::Tool(card) => {
                 let subject = abridged(&self.exact(&card.subject), MAX_ANNOUNCED_SUBJECT_CHARS, "");
-                Some(format!("{} {subject}: {}", self.action(card), self.outcome(card)))
+                Some(format!("{}: {}", self.call(card, &subject), self.outcome(card)))
             }
             Body::Summary(summary) => Some(self.ending(summary)),
         }

@@ -77,11 +77,8 @@ pub fn paint_in_node(
     if frame.nodes.is_none() {
         return view.paint(frame, panel, focused, context);
     }
-    let label = if view.name() == view.title() {
-        view.title().to_owned()
-    } else {
-        format!("{}: {}", view.title(), view.name())
-    };
+    let label =
+        if view.path().is_none() { view.name().to_owned() } else { format!("{}: {}", view.title(), view.name()) };
     let node = Node::new(NodeKind::View, label, panel.inner)
         .keyed((number, view.name()))
         .with_focus(focused)
