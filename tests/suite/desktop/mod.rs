@@ -3,6 +3,7 @@
 mod clipboard;
 mod integration;
 mod lost_resources;
+mod screen_reader;
 mod services;
 mod toggle;
 mod wayland;

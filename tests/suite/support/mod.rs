@@ -1,3 +1,4 @@
+pub mod atspi;
 pub mod bus;
 pub mod display;
 pub mod driver;

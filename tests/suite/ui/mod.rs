@@ -12,6 +12,7 @@ mod prompt;
 mod rebinding;
 mod review;
 mod review_tab;
+mod screen_reader;
 mod screens;
 mod selection;
 mod source;
