@@ -198,8 +198,8 @@ impl Tree {
             (Some(is_on), NodeKind::CheckBox | NodeKind::Button) => node.set_toggled(is_on.into()),
             // Orca moves to whatever becomes selected, even in a list that the user is not in, and then misses what
             // happens at the real focus.
-            (Some(true), _) if !sent.has_focus => node.set_description("Current"),
-            (Some(true), _) => node.set_selected(true),
+            (Some(true), NodeKind::Tab) => node.set_description("Current"),
+            (Some(true), _) if sent.has_focus => node.set_selected(true),
             _ => {}
         }
         if !source.is_enabled {

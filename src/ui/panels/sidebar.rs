@@ -116,6 +116,7 @@ impl Sidebar {
         };
         let spoken = |index: usize, session: &SessionSummary| match mark(session) {
             Some((word, _)) => format!("{}, {word}, {} of {total}", session.title, index + 1),
+            None if self.position == Some(index) => format!("{}, open, {} of {total}", session.title, index + 1),
             None => format!("{}, {} of {total}", session.title, index + 1),
         };
         let choice = |label: String, area, is_current| {
