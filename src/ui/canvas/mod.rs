@@ -5,6 +5,7 @@ pub mod grid;
 pub(super) mod highlights;
 pub mod joining;
 mod lines;
+mod nodes;
 mod paint;
 mod row_writer;
 pub(super) mod style_runs;
