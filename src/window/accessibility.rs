@@ -18,9 +18,9 @@ use crate::gpu::Geometry;
 use crate::ui::canvas::frame::{self, Frame, NodeAction, NodeKind};
 
 const ROOT: NodeId = NodeId(0);
-/// Orca 43 ignores announcements, but speaks a new description of the focused node. A screen reader that does both
-/// would say everything twice, so this way has to be asked for.
-const ANNOUNCE_AT_FOCUS: &str = "ZCODER_ANNOUNCE_AT_FOCUS";
+/// Orca 43 ignores AT-SPI's announcements, while every Orca speaks a new description of the focused node. So on Linux,
+/// that way takes the place of live regions.
+const ANNOUNCES_AT_FOCUS: bool = cfg!(target_os = "linux");
 
 /// A window's connection to the desktop's screen reader.
 pub struct Accessibility {
@@ -48,10 +48,9 @@ impl Accessibility {
     pub fn new(event_loop: &ActiveEventLoop, window: &Window, proxy: EventLoopProxy<UserEvent>) -> Self {
         let needs_whole_tree = Arc::new(AtomicBool::new(true));
         let activation = Activation { needs_whole_tree: needs_whole_tree.clone(), proxy: proxy.clone() };
-        let announces_at_focus = std::env::var_os(ANNOUNCE_AT_FOCUS).is_some_and(|value| value == "1");
         Self {
             adapter: Adapter::with_mixed_handlers(event_loop, window, activation, proxy),
-            tree: Tree { announces_at_focus, ..Tree::default() },
+            tree: Tree::default(),
             needs_whole_tree,
         }
     }
@@ -88,7 +87,6 @@ pub fn requested_action(request: &ActionRequest) -> Option<(frame::NodeId, NodeA
 #[derive(Default)]
 struct Tree {
     sent: HashMap<frame::NodeId, Sent>,
-    announces_at_focus: bool,
     /// The latest announcement, and the node that has had the focus ever since.
     at_focus: Option<(frame::NodeId, String)>,
 }
@@ -117,7 +115,7 @@ impl Tree {
         for node in nodes {
             children.entry(node.parent).or_default().push(NodeId(node.id.0));
         }
-        if self.announces_at_focus {
+        if ANNOUNCES_AT_FOCUS {
             self.follow_announcements(frame);
         }
 
@@ -174,7 +172,7 @@ impl Tree {
             }
             NodeKind::Announcement => {
                 node.set_value(source.label.as_str());
-                node.set_live(if self.announces_at_focus { Live::Off } else { Live::Polite });
+                node.set_live(if ANNOUNCES_AT_FOCUS { Live::Off } else { Live::Polite });
             }
             _ if source.value.is_empty() => {}
             // Only some roles can be read as text.

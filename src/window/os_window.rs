@@ -9,14 +9,14 @@ use winit::event::{ElementState, Ime, Modifiers, MouseButton, MouseScrollDelta, 
 use winit::event_loop::{ActiveEventLoop, EventLoopProxy};
 use winit::window::{CursorIcon, Fullscreen, Theme, Window};
 
+use super::UserEvent;
 use super::accessibility::Accessibility;
 use super::desktop::visibility::{Placement, WindowSystem};
 use super::keyboard::{self, KeyPress};
-use super::UserEvent;
 use crate::gpu::{Geometry, Presenter};
 use crate::ui::canvas::frame::{Frame, Point, PointerShape};
 use crate::ui::canvas::grid::Rgb;
-use crate::ui::input::{Input, Platform};
+use crate::ui::input::{Input, Platform, Preedit};
 use crate::window::services::APPLICATION as NAME;
 
 const ROWS_PER_NOTCH: f64 = 3.0;
@@ -117,9 +117,12 @@ impl OsWindow {
             }
             WindowEvent::Ime(Ime::Commit(text)) => return Some(Input::Text(text)),
             WindowEvent::Ime(ime @ (Ime::Preedit(..) | Ime::Disabled)) => {
-                let text = if let Ime::Preedit(text, _) = ime { text } else { String::new() };
-                self.composing = !text.is_empty();
-                return Some(Input::Preedit(text));
+                let preedit = match ime {
+                    Ime::Preedit(text, cursor) => Preedit { text, caret: cursor.map(|(_, end)| end) },
+                    _ => Preedit::default(),
+                };
+                self.composing = !preedit.is_empty();
+                return Some(Input::Preedit(preedit));
             }
             WindowEvent::CloseRequested => return Some(Input::CloseRequested),
             WindowEvent::Focused(focused) => return Some(Input::WindowFocus(focused)),

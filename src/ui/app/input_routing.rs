@@ -31,7 +31,7 @@ impl App {
         let is_for_input_method =
             self.context.typing.is_composing() || (self.context.typing.owns_escape(now) && !self.is_in_terminal());
         if matches!(input, Input::Key(chord) if chord.key == Key::Escape) && is_for_input_method {
-            return self.input(Input::Preedit(String::new()), now);
+            return self.input(Input::Preedit("".into()), now);
         }
         self.note_pressed_key(&input);
         if let Input::WindowFocus(focused) = input {

@@ -52,7 +52,7 @@ impl App {
         frame.panel(panels.transcript.border, "Transcript", false);
         let list = &mut replay.scene.list;
         if !list.transcript.slots().is_empty() {
-            list.paint(frame, panels.transcript, "Replay", false, &mut self.context);
+            list.paint(frame, panels.transcript, false, &mut self.context);
             // A replay has every detail that the store has.
             list.lacking_details.clear();
         }

@@ -112,7 +112,8 @@ impl App {
 
     /// Moves the focus, and returns `false` if a dialog or a replay holds up the rest of the window.
     fn move_focus_to(&mut self, target: FocusTarget) -> bool {
-        let has_dialog = self.layers.iter().any(|layer| layer.has_keyboard() || layer.kind() == LayerKind::Confirmation);
+        let has_dialog =
+            self.layers.iter().any(|layer| layer.has_keyboard() || layer.kind() == LayerKind::Confirmation);
         if has_dialog || self.replay.is_some() {
             return false;
         }

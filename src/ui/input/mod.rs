@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use super::canvas::frame::Point;
+use crate::text::width::width;
 
 /// One event from the keyboard, the mouse, an input method or the window.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,7 +19,7 @@ pub enum Input {
     /// Characters typed, or committed by an input method.
     Text(String),
     /// What an input method is still composing; empty when it has ended.
-    Preedit(String),
+    Preedit(Preedit),
     /// A key that types nothing.
     Key(Chord),
     Paste(String),
@@ -44,6 +45,34 @@ pub enum Input {
     WindowFocus(bool),
     /// The window's close button.
     CloseRequested,
+}
+
+/// The text that an input method is composing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Preedit {
+    pub text: String,
+    /// The byte at which the input method's own caret stands, or `None` for the end.
+    pub caret: Option<usize>,
+}
+
+impl Preedit {
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+
+    pub fn cells_before_caret(&self) -> usize {
+        width(self.caret.and_then(|caret| self.text.get(..caret)).unwrap_or(&self.text))
+    }
+}
+
+impl From<&str> for Preedit {
+    fn from(text: &str) -> Self {
+        Self { text: text.to_owned(), caret: None }
+    }
 }
 
 /// A key, without its modifiers.
@@ -107,7 +136,7 @@ impl Chord {
 impl Input {
     /// Returns whether it adds text to a field, or is about to.
     pub fn is_text(&self) -> bool {
-        matches!(self, Self::Text(text) | Self::Paste(text) | Self::Preedit(text) if !text.is_empty())
+        matches!(self, Self::Text(text) | Self::Paste(text) | Self::Preedit(Preedit { text, .. }) if !text.is_empty())
     }
 
     /// Returns the input as a chord. A single typed character counts too, for lists and dialogs that act on letters.

@@ -4,8 +4,8 @@ use crate::text::editor::Editor;
 use crate::text::style::Style;
 use crate::ui::canvas::frame::{Frame, NodeKind};
 use crate::ui::canvas::grid::Rect;
-use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Scope};
+use crate::ui::input::{Input, Preedit};
 use crate::ui::panels::prompt::{MARK, edit, paint_row};
 
 const MAX_TEXT_CHARS: usize = 200;
@@ -16,7 +16,7 @@ const MAX_ANSWER_CHARS: usize = 8192;
 #[derive(Default)]
 pub struct Field {
     editor: Editor,
-    preedit: String,
+    preedit: Preedit,
     is_secret: bool,
     is_roomy: bool,
 }

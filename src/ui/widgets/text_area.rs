@@ -4,8 +4,8 @@ use crate::text::editor::Editor;
 use crate::text::style::Style;
 use crate::ui::canvas::frame::Frame;
 use crate::ui::canvas::grid::Rect;
-use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope};
+use crate::ui::input::{Input, Preedit};
 use crate::ui::panels::prompt::{edit, paint_row};
 
 const MAX_BYTES: usize = 32 << 10;
@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 32 << 10;
 #[derive(Default)]
 pub struct TextArea {
     pub editor: Editor,
-    preedit: String,
+    preedit: Preedit,
     first_row: usize,
 }
 

@@ -34,7 +34,7 @@ fn a_screen_reader_does_a_whole_task_over_at_spi() {
     wait_for("the button to be armed", || reader.is_enabled(&allow).then_some(()));
     assert!(!project.has("made"));
     reader.click(&allow);
-    reader.until_announced("Run touch made: exit 0");
+    reader.find("label", "Run touch made: exit 0");
     assert!(project.has("made"));
 
     reader.until_focus("list item", "1) Red");
@@ -47,7 +47,7 @@ fn a_screen_reader_does_a_whole_task_over_at_spi() {
     reader.until_announced("Finished.");
     assert_has(model.last_history().last().unwrap(), "Blue");
     let said = reader.announcements().join("\n");
-    for text in ["Run touch made", "Agent: It is blue now.", "Finished."] {
+    for text in ["Agent: It is blue now.", "Finished."] {
         assert_eq!(said.matches(text).count(), 1, "{text} in {said}");
     }
 
@@ -71,16 +71,13 @@ fn a_screen_reader_does_a_whole_task_over_at_spi() {
 
 #[test]
 #[ignore = "needs a display: use tests/run"]
-fn for_orca_43_announcements_and_a_terminals_output_describe_the_focus() {
+fn announcements_and_a_terminals_output_describe_the_focus() {
     let project = Project::new(&[]);
     let model = Model::new([says("Hello.")]);
     let display = Display::new();
     let reader = ScreenReader::start(&project);
     let mut command = project.zcoder(&model.host);
-    command
-        .env("SHELL", "/bin/sh")
-        .env("DBUS_SESSION_BUS_ADDRESS", &reader.session_bus.address)
-        .env("ZCODER_ANNOUNCE_AT_FOCUS", "1");
+    command.env("SHELL", "/bin/sh").env("DBUS_SESSION_BUS_ADDRESS", &reader.session_bus.address);
     let window = display.open(&mut command);
     let until_described = |object, text: &str| {
         wait_for(text, || reader.property(object, "Description").filter(|description| description.contains(text)));
@@ -94,5 +91,4 @@ fn for_orca_43_announcements_and_a_terminals_output_describe_the_focus() {
     wait_for("the shell's prompt", || reader.text(&terminal).filter(|text| !text.trim().is_empty()));
     window.send("echo $((6 * 7))");
     until_described(&terminal, "42");
-    assert_eq!(reader.announcements(), [""; 0]);
 }

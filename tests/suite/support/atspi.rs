@@ -29,6 +29,7 @@ pub type Object = (String, OwnedObjectPath);
 /// What the events so far have told.
 #[derive(Default)]
 struct Heard {
+    /// The announcements and the new descriptions, either of which Orca would speak.
     announcements: Vec<String>,
     focus: Option<Object>,
 }
@@ -115,6 +116,7 @@ impl ScreenReader {
         // These are the numbers of `AtspiRole`.
         let number = match role {
             "dialog" => 16,
+            "label" => 29,
             "list item" => 32,
             "tab" => 37,
             "button" => 43,
@@ -175,6 +177,7 @@ impl Heard {
         let header = event.header();
         match header.member().unwrap().as_str() {
             "Announcement" => self.announcements.push(data.try_into().unwrap()),
+            "PropertyChange" if kind == "accessible-description" => self.announcements.push(data.try_into().unwrap()),
             "StateChanged" if kind == "focused" && detail == 1 => {
                 self.focus = Some((header.sender().unwrap().to_string(), header.path().unwrap().to_owned().into()));
             }

@@ -356,7 +356,7 @@ fn the_prompt_takes_pastes_newlines_and_composition_without_sending() {
     driver.press("Ctrl+V Backspace Backspace Shift+Enter");
     driver.input(Input::Preedit("にほ".into()));
     assert_has(&driver.screen(), "にほ");
-    driver.input(Input::Preedit(String::new()));
+    driver.input(Input::Preedit("".into()));
     driver.input(Input::Text("日本".into()));
     driver.press("Esc Ctrl+C");
     assert_eq!(driver.app.draft(), "a\nb\n日本");

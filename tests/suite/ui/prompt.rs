@@ -1,6 +1,6 @@
 //! The prompt: history, completion, the mouse and large pastes.
 
-use zcoder_gui::ui::input::Input;
+use zcoder_gui::ui::input::{Input, Preedit};
 
 use crate::support::driver::Driver;
 use crate::support::model::says;
@@ -142,4 +142,14 @@ fn a_dropped_file_of_the_workspace_is_mentioned() {
         driver.input(Input::Dropped(path));
     }
     assert_eq!(driver.app.draft(), "See @src/a.rs @\"b c.txt\" ");
+}
+
+#[test]
+fn the_cursor_stands_at_the_input_methods_own_caret() {
+    let mut driver = Driver::chatting([]);
+    let start = driver.frame().caret.unwrap().x;
+    for (caret, cells) in [(None, 6), (Some(3), 2), (Some(0), 0), (Some(1), 6)] {
+        driver.input(Input::Preedit(Preedit { text: "にほん".to_owned(), caret }));
+        assert_eq!(driver.frame().caret.unwrap().x, start + cells, "{caret:?}");
+    }
 }

@@ -64,7 +64,7 @@ fn any_input(driver: &mut Driver, random: &mut Rng) {
         12 => driver.input(Input::Release),
         13 | 14 => driver.input(Input::Wheel { point, pixels: random.isize(-200..200) }),
         15 => driver.input(Input::MiddlePress(point)),
-        16 => driver.input(Input::Preedit("に".repeat(random.usize(..2)))),
+        16 => driver.input(Input::Preedit(["", "に"][random.usize(..2)].into())),
         17 => driver.input(Input::WindowFocus(random.u8(..4) > 0)),
         18 | 19 => driver.pause(random.u64(..1200)),
         20 => _ = driver.resize(random.usize(..110), random.usize(..34)),

@@ -19,9 +19,9 @@ use crate::text::style::{Role, Style};
 use crate::text::{visual, words};
 use crate::ui::canvas::frame::{Frame, PaintedArea, Point, Target};
 use crate::ui::canvas::grid::Rect;
-use crate::ui::input::Input;
 use crate::ui::input::bindings::Action;
 use crate::ui::input::pointer::Unit;
+use crate::ui::input::{Input, Preedit};
 
 pub const MARK: &str = "› ";
 const CHIP_STYLE: Style = Style::fg(Role::Info).on(Role::Raised);
@@ -33,7 +33,7 @@ const SECRET_REACH: usize = 4096;
 #[derive(Default)]
 pub struct Prompt {
     pub editor: Editor,
-    pub preedit: String,
+    pub preedit: Preedit,
     pub recall: HistoryBrowser,
     pub surface: PaintedArea,
     first_row: usize,
@@ -71,7 +71,7 @@ fn row_line(editor: &Editor, row: usize) -> Line {
 }
 
 /// Paints a row of any text field, and returns the column of the cursor if it is on that row.
-pub fn paint_row(frame: &mut Frame, area: Rect, editor: &Editor, row: usize, preedit: &str) -> Option<usize> {
+pub fn paint_row(frame: &mut Frame, area: Rect, editor: &Editor, row: usize, preedit: &Preedit) -> Option<usize> {
     paint_row_with_chips(frame, area, editor, row, preedit, &[])
 }
 
@@ -80,19 +80,19 @@ fn paint_row_with_chips(
     area: Rect,
     editor: &Editor,
     row: usize,
-    preedit: &str,
+    preedit: &Preedit,
     chips: &[Chip],
 ) -> Option<usize> {
     let mut line = row_line(editor, row);
     let selection = editor.selection().unwrap_or_default();
     let cursor = (editor.cursor_place().0 == row).then(|| editor.cursor());
-    let caret = cursor.map(|cursor| visual::caret_column(&line, cursor) + crate::text::width::width(preedit));
+    let caret = cursor.map(|cursor| visual::caret_column(&line, cursor) + preedit.cells_before_caret());
     if let Some(cursor) = cursor.filter(|_| !preedit.is_empty()) {
         let whole = line.spans.remove(0);
         let split = cursor - line.anchor;
         line.spans = vec![
             whole.slice(0..split),
-            Span::new(preedit, Style { underline: true, ..Style::ACCENT }, None),
+            Span::new(&preedit.text, Style { underline: true, ..Style::ACCENT }, None),
             whole.slice(split..whole.text.len()),
         ];
     }

@@ -26,7 +26,7 @@ use crate::ui::context::{Context, Intent};
 use crate::ui::dialogs::{Hint, hints};
 use crate::ui::effect::{ClipboardKind, Request};
 use crate::ui::input::bindings::{Action, Scope, key_for, key_in};
-use crate::ui::input::{Input, Key};
+use crate::ui::input::{Input, Key, Preedit};
 use crate::ui::widgets::menu::Item;
 use crate::util::{counted, one_line};
 
@@ -58,7 +58,7 @@ pub struct TerminalView {
     command_line: CommandLine,
     mouse: Mouse,
     search: Option<Search>,
-    preedit: String,
+    preedit: Preedit,
     has_keyboard: bool,
     /// The last key that the program got was Enter.
     has_answered: bool,
@@ -75,7 +75,7 @@ impl TerminalView {
             command_line: CommandLine::default(),
             mouse: Mouse::default(),
             search: None,
-            preedit: String::new(),
+            preedit: Preedit::default(),
             has_keyboard: false,
             has_answered: false,
         }

@@ -15,6 +15,7 @@ use crate::text::masking::DOT;
 use crate::text::style::{Role, Style};
 use crate::ui::canvas::frame::Frame;
 use crate::ui::canvas::grid::{Cell, Face, Rect, Rgb};
+use crate::ui::input::Preedit;
 
 /// How far dim text moves towards its background, in percent.
 const DIMMING: u16 = 40;
@@ -119,7 +120,7 @@ fn appearance(source: &TermCell, [mut fg, mut bg]: [[u8; 3]; 2]) -> Cell {
 }
 
 /// Paints the cursor, or in its place what an input method is composing.
-pub fn cursor(frame: &mut Frame, area: Rect, emulator: &Emulator, has_keyboard: bool, preedit: &str) {
+pub fn cursor(frame: &mut Frame, area: Rect, emulator: &Emulator, has_keyboard: bool, preedit: &Preedit) {
     let term = &emulator.term;
     let mut place = term.grid().cursor.point;
     if term.grid()[place].flags.contains(Flags::WIDE_CHAR_SPACER) {
@@ -135,8 +136,8 @@ pub fn cursor(frame: &mut Frame, area: Rect, emulator: &Emulator, has_keyboard: 
     }
     if has_keyboard && !preedit.is_empty() {
         let style = Style { underline: true, ..Style::TEXT.on(Role::Surface) };
-        frame.write(Rect { x, y, width: area.right() - x, height: 1 }, preedit, style);
-        return;
+        frame.write(Rect { x, y, width: area.right() - x, height: 1 }, &preedit.text, style);
+        return frame.cursor((x + preedit.cells_before_caret()).min(area.right() - 1), y);
     }
     let [surface, accent] = [Role::Surface, Role::Accent].map(|role| frame.theme.colour(role));
     let shape = match term.cursor_style().shape {

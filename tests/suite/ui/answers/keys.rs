@@ -184,11 +184,11 @@ fn an_escape_that_ends_a_composition_or_closes_suggestions_refuses_nothing() {
     driver.input(Input::Preedit("yao".into()));
     driver.allow();
     assert_has(&driver.screen(), "› yao");
-    driver.input(Input::Preedit(String::new()));
+    driver.input(Input::Preedit("".into()));
     driver.press("Esc");
     driver.pause(600);
     // An input method that shows no pre-edit commits its text, and then passes the key on.
-    driver.input(Input::Preedit(String::new()));
+    driver.input(Input::Preedit("".into()));
     driver.input(Input::Text("한".into()));
     driver.press("Esc");
     driver.pause(600);

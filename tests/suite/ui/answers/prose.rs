@@ -123,7 +123,7 @@ impl Typist {
         match self.random.u8(..12) {
             0 | 1 => {
                 self.input(Input::Preedit(shown.into()));
-                self.input(Input::Preedit(String::new()));
+                self.input(Input::Preedit("".into()));
                 self.typed += committed;
                 self.input(Input::Text(committed.into()));
             }
