@@ -95,5 +95,6 @@ fn loosely(path: &str) -> String {
 /// Returns whether a path is that of a log, by its ending or as data in a folder of logs.
 pub fn is_log(path: &str) -> bool {
     let is_in_logs = path.split('/').rev().skip(1).any(|folder| matches!(folder, "log" | "logs"));
-    path.ends_with(".log") || (is_in_logs && [".json", ".jsonl", ".txt"].iter().any(|ending| path.ends_with(ending)))
+    let ends_with_any = |endings: &[&str]| endings.iter().any(|ending| path.ends_with(ending));
+    ends_with_any(&[".log", ".jsonl", ".ndjson"]) || (is_in_logs && ends_with_any(&[".json", ".txt"]))
 }

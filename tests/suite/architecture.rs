@@ -46,7 +46,7 @@ const CONFINED_CRATES: &[(&str, &[&str])] = &[
     ("rmcp", &["extensions"]),
     ("rusqlite", &["store", "workspace"]),
     ("arboard", &["window::services"]),
-    ("zbus", &["window::services"]),
+    ("zbus", &["window", "window::services"]),
     ("smithay_client_toolkit", &["window::services"]),
     ("x11rb", &["window", "window::services"]),
 ];

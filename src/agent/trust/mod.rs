@@ -95,6 +95,13 @@ impl Trusted {
         file.owner == Owner::User || self.records.contains(&hooks_record(file))
     }
 
+    /// Returns whether the user has trusted these hooks in another form, and has not taken that back.
+    pub fn had_hooks(&self, file: &HookFile) -> bool {
+        let ending = format!(" {}", file.path.display());
+        !self.has_hooks(file)
+            && self.records.iter().any(|record| record.starts_with(HOOKS) && record.ends_with(&ending))
+    }
+
     /// Returns the files outside the project that its instructions may import.
     pub fn imports(&self) -> Vec<PathBuf> {
         self.records.iter().filter_map(|record| record.strip_prefix(IMPORT)).map(PathBuf::from).collect()

@@ -59,7 +59,11 @@ impl Review {
         let mut parts = Vec::new();
         let HookFiles { files: hook_files, problems, .. } = HookFiles::read(settings);
         for file in hook_files.iter().filter(|file| file.owner == owner) {
-            parts.push(listed(format!("Hooks in {}", name(&file.path)), file.review(), hooks_record(file)));
+            let mut text = file.review();
+            if trusted.had_hooks(file) {
+                text.insert_str(0, "These or their scripts have changed since you trusted them.\n");
+            }
+            parts.push(listed(format!("Hooks in {}", name(&file.path)), text, hooks_record(file)));
         }
         if subject == Subject::Project {
             if let Ok(file) = files::File::read(settings, Scope::Project)

@@ -14,6 +14,9 @@ use crate::protocol::*;
 use crate::tools::{self, CallHooks, Refusal, ToolEffect, ToolOutput, ToolUse, Verdict};
 use crate::workspace::process::output::abridge;
 
+const LAPSED_GUARD: &str =
+    "A hook that checks this call has changed since you trusted it, and does not run. /trust or /untrust settles that.";
+
 /// Stands between one call and the user: it runs the call's hooks, and puts the questions that they leave open.
 pub struct CallGate<'a> {
     cx: &'a TurnContext,
@@ -31,7 +34,7 @@ impl<'a> CallGate<'a> {
     }
 
     pub fn has_hooks(&self) -> bool {
-        self.cx.session.hooks.in_force().has_any(Event::is_about_a_call)
+        self.cx.session.hooks.in_force().watches_calls()
     }
 
     /// Passes on what the hooks want the model to know, and stops the work if one of them says so.
@@ -86,6 +89,9 @@ impl CallHooks for CallGate<'_> {
             let own = round::run(Event::PreToolUse, &[members(tool_use)], Vec::new(), cx).await;
             is_each_allowed &= own.iter().any(|answer| answer.permit == Some(Permit::Allow));
             answers.extend(own);
+            if cx.session.hooks.in_force().has_lapsed_guard(&members(tool_use)) {
+                answers.push(Answer { permit: Some(Permit::Ask(LAPSED_GUARD.to_owned())), ..Answer::default() });
+            }
         }
         self.follow(&answers);
         let objections: Vec<_> = answers.iter().filter_map(|answer| answer.objection.as_deref()).collect();

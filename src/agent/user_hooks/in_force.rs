@@ -18,15 +18,19 @@ pub struct InForce {
     pub project_folder: PathBuf,
     pub problems: Vec<String>,
     pub unsupported: Vec<String>,
+    /// The hooks that checked calls until a change ended their trust. They do not run.
+    lapsed_guards: Vec<Hook>,
 }
 
 impl InForce {
     pub fn read(settings: &Settings) -> Self {
         let HookFiles { mut files, project_folder, mut problems, unsupported } = HookFiles::read(settings);
         let trusted = if files.is_empty() { Trusted::default() } else { Trusted::load(settings) };
+        let lapsed = files.iter().filter(|file| trusted.had_hooks(file)).flat_map(|file| &file.hooks);
+        let lapsed_guards = lapsed.filter(|hook| hook.event == Event::PreToolUse && !hook.is_async).cloned().collect();
         files.retain(|file| trusted.has_hooks(file));
         problems.extend(trusted.problem);
-        Self { files, project_folder, problems, unsupported }
+        Self { files, project_folder, problems, unsupported, lapsed_guards }
     }
 
     /// Like [`read`](Self::read), off the runtime's threads.
@@ -42,6 +46,15 @@ impl InForce {
 
     pub(super) fn has_any(&self, is_wanted: impl Fn(Event) -> bool) -> bool {
         self.hooks().any(|(_, hook)| is_wanted(hook.event))
+    }
+
+    pub(super) fn watches_calls(&self) -> bool {
+        self.has_any(Event::is_about_a_call) || !self.lapsed_guards.is_empty()
+    }
+
+    /// Returns whether a call with this input would be checked by a hook, if that had not changed.
+    pub(super) fn has_lapsed_guard(&self, input: &Value) -> bool {
+        self.lapsed_guards.iter().any(|hook| hook.applies(Event::PreToolUse, input))
     }
 
     /// Returns the hooks that run for an event with this input. A command that several of them name runs once.

@@ -20,9 +20,11 @@ pub struct MergedGlyph {
 
 impl MergedGlyph {
     /// Merges the glyphs of `shaped`. Returns `None` for a single glyph, for too many, and for any in colour.
+    /// With `keeps_height`, a text that is too wide is narrowed in place of being shrunk.
     pub fn of(
         shaped: &Shaped,
         cells: usize,
+        keeps_height: bool,
         cell: CellMetrics,
         fonts: &mut FontSystem,
         swash: &mut SwashCache,
@@ -35,15 +37,20 @@ impl MergedGlyph {
         if swash.image_cache.len() > IMAGES_KEPT {
             swash.image_cache.clear();
         }
+        let narrowing = if keeps_height { shaped.scale } else { 1.0 };
+        let scale = shaped.scale / narrowing;
+        let baseline = (line.line_y * scale).round();
+        let offset = ((shaped.offset[0] / narrowing).round(), cell.baseline as f32 - baseline);
+        let right = (right as f32 / narrowing) as i32;
         let mut dots = Vec::new();
-        for glyph in line.glyphs.iter().map(|glyph| glyph.physical(shaped.offset.into(), shaped.scale)) {
+        for glyph in line.glyphs.iter().map(|glyph| glyph.physical(offset, scale)) {
             let Some(image) = swash.get_image(fonts, glyph.cache_key) else { continue };
             if image.content != SwashContent::Mask {
                 return None;
             }
             let left = glyph.x + image.placement.left;
             let width = image.placement.width as i32;
-            let top = glyph.y + (line.line_y * shaped.scale).round() as i32 - image.placement.top;
+            let top = glyph.y + baseline as i32 - image.placement.top;
             dots.extend((0..).zip(&image.data).map(|(index, fg)| (left + index % width, top + index / width, *fg)));
         }
         dots.retain(|(x, y, fg)| *fg > 0 && (-cell.width..right).contains(x) && (0..cell.height).contains(y));
@@ -59,6 +66,39 @@ impl MergedGlyph {
             let below = &mut coverage[((y - top) * width + x - left) as usize];
             *below += ((u16::from(u8::MAX - *below) * u16::from(fg) + 127) / 255) as u8;
         }
-        Some(Self { area, coverage })
+        let merged = Self { area, coverage };
+        Some(if narrowing < 1.0 { merged.narrowed(narrowing) } else { merged })
+    }
+
+    /// Returns the mask with its width multiplied by `factor`. Each pixel's ink is shared by the two that it falls on.
+    fn narrowed(&self, factor: f32) -> Self {
+        let left = (self.area.left as f32 * factor).floor() as i32;
+        let area = PixelRect { left, right: (self.area.right as f32 * factor).ceil() as i32, ..self.area };
+        let mut coverage = Vec::new();
+        for row in self.coverage.chunks((self.area.right - self.area.left) as usize) {
+            let mut sums = vec![0.0; (area.right - left) as usize + 1];
+            for (x, ink) in (self.area.left..).zip(row) {
+                let start = x as f32 * factor - left as f32;
+                let first_share = (1.0 - start.fract()).min(factor);
+                for (sum, share) in sums.iter_mut().skip(start as usize).zip([first_share, factor - first_share]) {
+                    *sum += f32::from(*ink) * share;
+                }
+            }
+            sums.pop();
+            coverage.extend(sums.iter().map(|sum| sum.round() as u8));
+        }
+        Self { area, coverage }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn narrowing_keeps_the_height_and_solid_ink_solid() {
+        let wide = MergedGlyph { area: PixelRect { left: 0, top: 3, right: 5, bottom: 5 }, coverage: vec![255; 10] };
+        let narrow = wide.narrowed(0.6);
+        assert_eq!((narrow.area.size(), narrow.coverage), ([3, 2], vec![255; 6]));
     }
 }

@@ -15,7 +15,7 @@ use super::fonts;
 use super::merged_glyph::MergedGlyph;
 use crate::gpu::Typeface;
 use crate::gpu::geometry::CellMetrics;
-use crate::ui::canvas::grid::Face;
+use crate::ui::canvas::grid::{Face, INDIC};
 
 const SHAPES_KEPT: usize = 16384;
 /// How many cells a symbol before a blank may fill. The rest keeps it apart from the next word.
@@ -74,7 +74,9 @@ pub enum Shape {
 
 impl Shape {
     fn new(shaped: Shaped, text: &Text, cell: CellMetrics, fonts: &mut FontSystem, swash: &mut SwashCache) -> Self {
-        MergedGlyph::of(&shaped, text.cells, cell, fonts, swash)
+        // Indic words differ so much in width that shrinking would give each a size of its own.
+        let keeps_height = text.string().starts_with(|first| INDIC.contains(&first));
+        MergedGlyph::of(&shaped, text.cells, keeps_height, cell, fonts, swash)
             .map_or_else(|| Self::Glyphs(shaped.into()), Self::Picture)
     }
 }

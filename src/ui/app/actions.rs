@@ -268,6 +268,7 @@ impl App {
         let text = format!("Yours is /{own}. Send again for the built-in /{name}");
         let is_news = self.told_namesakes.insert(name.to_owned());
         if is_news {
+            self.context.notices.clear();
             self.context.notify(Notice::warning(text));
         }
         is_news

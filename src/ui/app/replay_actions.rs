@@ -53,6 +53,7 @@ impl App {
         let model = saved.map_or(&state.status.model, |saved| &saved.model).clone();
         let speed = self.context.appearance.settings.replay_speed;
         self.release();
+        self.context.notices.clear();
         self.replay = Some(Replay::start(session, model, speed, &mut self.context.outbox));
     }
 

@@ -98,6 +98,8 @@ pub const CLUSTER: char = '\u{1}';
 /// The symbol of a cell that is part of one of the [`Row::runs`].
 pub const RUN: char = '\u{2}';
 
+/// The scripts from Devanagari to Sinhala.
+pub const INDIC: Range<char> = '\u{900}'..'\u{e00}';
 /// The arrows start here. Before them there are only letters and punctuation.
 const FIRST_SYMBOL: char = '\u{2190}';
 

@@ -4,14 +4,12 @@
 
 use std::ops::Range;
 
-use super::grid::{CLUSTER, COVERED, Cell, RUN, Row, Run};
+use super::grid::{CLUSTER, COVERED, Cell, INDIC, RUN, Row, Run};
 
 /// The signs of which programming fonts make ligatures.
 const OPERATORS: &str = "=<>!-+*/\\|&:.~#?%^";
 /// A longer row of signs is a ruler or a drawing.
 const LIGATURE_CELLS: Range<usize> = 2..6;
-/// The scripts from Devanagari to Sinhala.
-const INDIC: Range<char> = '\u{900}'..'\u{e00}';
 
 /// What a cell can be a part of.
 #[derive(Clone, Copy, PartialEq)]

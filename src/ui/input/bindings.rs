@@ -427,8 +427,10 @@ pub const BINDINGS: &[Binding] = {
         bind(Terminal, &["Ctrl+Shift+Q"], Quit, "Quit"),
 
         bind(Scope::Replay, &["Space"], Playback(Control::Pause), "Pause, or play"),
-        bind(Scope::Replay, &["Left"], Playback(Control::StepBack), "Step back"),
-        bind(Scope::Replay, &["Right"], Playback(Control::StepForward), "Step forward"),
+        bind(Scope::Replay, &["Left", "PageUp"], Playback(Control::StepBack), "Step back"),
+        bind(Scope::Replay, &["Right", "PageDown"], Playback(Control::StepForward), "Step forward"),
+        bind(Scope::Replay, &["Shift+PageUp"], PageUp, "Scroll up a page"),
+        bind(Scope::Replay, &["Shift+PageDown"], PageDown, "Scroll down a page"),
         bind(Scope::Replay, &["Home"], Playback(Control::Restart), "Play from the start"),
         bind(Scope::Replay, &["End"], Playback(Control::SkipToEnd), "Go to the end"),
         bind(Scope::Replay, &["Up", "+"], Playback(Control::Faster), "Play faster"),

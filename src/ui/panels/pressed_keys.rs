@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crate::text::line::Line;
 use crate::text::style::Style;
 use crate::text::width::width;
 use crate::ui::canvas::frame::Frame;
@@ -53,7 +54,8 @@ impl PressedKeys {
                 break;
             }
             let place = row.take_right(width(&text));
-            frame.with_pane(place, 0, |frame| frame.write(place, &text, Style::SELECTED.bold()));
+            let line = Line { is_verbatim: true, ..Line::default() }.with(text, Style::SELECTED.bold());
+            frame.with_pane(place, 0, |frame| frame.line(place, &line, &[]));
             row.take_right(1);
         }
     }

@@ -73,3 +73,11 @@ fn a_projects_own_takes_its_place() {
     Project::new(&[(".claude/commands/init.md", "Greet our way")]).run(&model, &["-p", "/init"]).succeeded();
     assert_eq!(model.last_history(), ["user: Greet our way"]);
 }
+
+#[test]
+fn a_folders_own_instructions_are_not_taken_for_the_file_to_write() {
+    let project = Project::new(&[("src/billing/AGENTS.md", "Agents here use cents.\n")]);
+    let model = Model::answering(|_| says("I will not."));
+    project.run(&model, &["-p", "/init"]);
+    assert!(!model.chats()[0].to_string().contains("use cents"));
+}

@@ -213,17 +213,17 @@ fn hooks_after_a_call_can_add_to_its_result_replace_it_or_stop_the_work() {
 
 #[test]
 fn a_hooks_own_file_is_named_once_and_is_not_the_models_work() {
-    let project = with_hooks(&[("a", "a\n")], &[("PostToolUse", "", "cat >> log.jsonl")]);
+    let project = with_hooks(&[("a", "a\n")], &[("PostToolUse", "", "cat >> state.txt")]);
     let claim = || says("I have updated a.");
     let read = |line| calls("read_file", json!({"path": "a", "end_line": line}));
     let model = Model::new([read(1), read(2), claim(), claim(), claim()]);
     assert_has(&project.run(&model, &["--yes", "-p", "Change the text"]).stderr, "no file was changed");
-    assert_eq!(model.chats()[2].to_string().matches("A hook has changed log.jsonl").count(), 1);
+    assert_eq!(model.chats()[2].to_string().matches("A hook has changed state.txt").count(), 1);
 }
 
 #[test]
 fn what_a_hook_records_of_earlier_requests_is_not_sent_with_a_later_one() {
-    for (file, is_log) in [("logs/prompts.json", true), ("asked.md", false)] {
+    for (file, is_log) in [("logs/prompts.json", true), ("history.jsonl", true), ("asked.md", false)] {
         let record = format!("mkdir -p logs; jq -r .prompt >> {file}");
         let project = with_hooks(&[("a", "a\n")], &[("UserPromptSubmit", "", &record)]);
         let model = Model::answering(|_| says("Fine"));

@@ -107,7 +107,12 @@ fn the_model_cannot_switch_a_guard_off() {
         let run = |line| calls("run_command", json!({"command": line}));
         let model = Model::new([run(change), run("touch forbidden"), says("I could not")]);
         assert_has(&project.run(&model, &["--yes", "-p", "go"]).stderr, "guard.sh has changed since you trusted it");
+        let try_again = || project.run(&Model::new([run("touch forbidden"), says("Tried")]), &["--yes", "-p", "go"]);
+        assert_has(&try_again().stderr, "blocked by a hook");
         assert!(!project.has("forbidden"), "{change}");
+        cli(&project, "untrust").succeeded();
+        try_again();
+        assert!(project.has("forbidden"), "{change}");
     }
 }
 

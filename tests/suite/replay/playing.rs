@@ -121,7 +121,7 @@ fn nothing_typed_reaches_the_agent_and_escape_brings_back_the_window_as_it_was()
     driver.until("[4 config.toml");
     driver.press("Alt+2");
     driver.resize(100, 16);
-    driver.press("PageUp");
+    driver.press("Shift+PageUp");
     driver.types("my draft");
     driver.pause(10_000);
     let before = driver.screen();
@@ -134,7 +134,8 @@ fn nothing_typed_reaches_the_agent_and_escape_brings_back_the_window_as_it_was()
     driver.lets_through = |op| panic!("{op:?} was sent during a replay");
     driver.enter("!touch typed");
     driver.input(Input::Paste("pasted".into()));
-    driver.press("Enter Ctrl+G Ctrl+N Ctrl+M Ctrl+U Ctrl+W Ctrl+V F12 Alt+4 Ctrl+Shift+D End PageUp PageUp");
+    driver
+        .press("Enter Ctrl+G Ctrl+N Ctrl+M Ctrl+U Ctrl+W Ctrl+V F12 Alt+4 Ctrl+Shift+D End Shift+PageUp Shift+PageUp");
     driver.lets_through = |_| true;
     driver.press("Esc");
     assert_eq!(driver.screen(), before);
@@ -217,7 +218,7 @@ fn a_long_session_plays_before_it_is_loaded_and_lays_out_only_what_is_in_view() 
     play(&mut driver);
     assert_eq!(driver.app.entries_laid_out(), laid_out + 2);
     for _ in 0..100 {
-        driver.press("PageUp");
+        driver.press("Shift+PageUp");
     }
     assert_has(&driver.screen(), "Request 2");
     driver.press("End");
