@@ -33,7 +33,10 @@ impl ProjectFiles {
         let wanted = loosely(path);
         let name = wanted.rsplit('/').next().unwrap_or_default();
         let has_name = |own: &&String| loosely(own.rsplit('/').next().unwrap_or_default()) == name;
-        let namesakes: Vec<_> = self.paths.iter().filter(has_name).map(|own| (own.as_str(), loosely(own))).collect();
+        let is_bare_name = !path.trim_start_matches("./").contains('/');
+        let may_be_meant = |own: &&String| !(is_bare_name && is_nested_instructions(own));
+        let namesakes: Vec<_> =
+            self.paths.iter().filter(has_name).filter(may_be_meant).map(|own| (own.as_str(), loosely(own))).collect();
         let ends_with = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|start| start.ends_with('/'));
         let tests: [&dyn Fn(&str) -> bool; 3] =
             [&|own| own == wanted, &|own| ends_with(own, &wanted), &|own| ends_with(&wanted, own)];
@@ -45,7 +48,8 @@ impl ProjectFiles {
 
     /// Names every file if that fits in `max_bytes`, and otherwise as many levels of folders as do.
     pub fn map(&self, max_bytes: usize) -> String {
-        let visible: Vec<_> = self.paths.iter().filter(|path| !path.starts_with('.')).collect();
+        let visible: Vec<_> =
+            self.paths.iter().filter(|path| !path.starts_with('.') && !is_nested_instructions(path)).collect();
         let mut text = String::new();
         for depth in 1.. {
             let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
@@ -90,6 +94,12 @@ fn loosely(path: &str) -> String {
         return path.replace(' ', "").to_ascii_lowercase();
     }
     path.nfkc().filter(|character| !character.is_whitespace()).flat_map(char::to_lowercase).collect()
+}
+
+/// Returns whether a path is that of a subfolder's own instructions. The model gets those when it touches the folder.
+/// If it is shown one before, it takes that for the project's, and writes there.
+pub fn is_nested_instructions(path: &str) -> bool {
+    path.ends_with("/AGENTS.md") || path.ends_with("/CLAUDE.md")
 }
 
 /// Returns whether a path is that of a log, by its ending or as data in a folder of logs.

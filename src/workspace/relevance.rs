@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use super::files::encoding::decode;
-use super::project_files::{ProjectFiles, is_log};
+use super::project_files::{ProjectFiles, is_log, is_nested_instructions};
 use super::secrets::{has_credential, holds_secrets};
 use super::syntax::{Item, ItemKind, Source};
 use super::words::{identifiers, mentions, occurrences};
@@ -24,9 +24,6 @@ const MAX_SCANNED_BYTES: usize = 32 << 20;
 const SMALL_FILE_BYTES: usize = 2000;
 /// A likely file scores at least this share of the best one's score.
 const MIN_RELATIVE_SCORE: f64 = 0.45;
-/// Each of these holds for its own folder, so one elsewhere is never what a request means. A model that is shown it
-/// writes there.
-const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const DEFINING_WORDS: [&str; 13] =
     ["def", "fn", "function", "func", "class", "struct", "enum", "trait", "interface", "type", "const", "let", "var"];
 #[rustfmt::skip]
@@ -105,7 +102,7 @@ pub fn select(workspace: &Workspace, files: &ProjectFiles, query: &Query) -> Vec
         named.iter().all(|(path, _)| *path != file.path)
             && !has_credential(&file.text)
             && !is_log(&file.path)
-            && !INSTRUCTION_FILES.iter().any(|name| file.path.ends_with(name))
+            && !is_nested_instructions(&file.path)
             && !is_excluded(request, &file.path)
     };
     for file in others.iter().filter(is_wanted) {
@@ -147,7 +144,7 @@ fn named_files(workspace: &Workspace, files: &ProjectFiles, request: &str) -> Ve
         let path = word.strip_prefix('@').unwrap_or(&word);
         let exact = workspace.resolve(path).ok().filter(|resolved| workspace.absolute(resolved).is_file());
         let near = || match files.near(path)[..] {
-            [only] if !INSTRUCTION_FILES.contains(&path) => Some(only.to_owned()),
+            [only] => Some(only.to_owned()),
             _ => None,
         };
         // A file that is ignored, or that the request warns off, goes only with `@`.

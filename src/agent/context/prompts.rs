@@ -318,8 +318,8 @@ pub fn init(facts: &str, exists: bool, imports: &[String], wishes: &str) -> Stri
         "Update AGENTS.md, which coding agents read before they work here. Keep all that it says, and do not write it \
          anew. With one small edit, add what it lacks of these:"
     } else {
-        "Create the file AGENTS.md, which coding agents read before they work here. Write at most 30 lines, under \
-         these headings:"
+        "Create the file AGENTS.md in the top folder. Coding agents read it before they work here. Write at most 30 \
+         lines, under these headings:"
     };
     let imports: String =
         imports.iter().map(|name| format!(" Start it with the line @{name}, and do not repeat that file.")).collect();

@@ -77,7 +77,8 @@ fn a_projects_own_takes_its_place() {
 #[test]
 fn a_folders_own_instructions_are_not_taken_for_the_file_to_write() {
     let project = Project::new(&[("src/billing/AGENTS.md", "Agents here use cents.\n")]);
-    let model = Model::answering(|_| says("I will not."));
-    project.run(&model, &["-p", "/init"]);
-    assert!(!model.chats()[0].to_string().contains("use cents"));
+    let model = Model::new([drafts(), says("Written.")]);
+    project.run(&model, &["--edits", "allow", "-p", "/init"]).succeeded();
+    assert!(project.has("AGENTS.md"));
+    assert_lacks(&model.chats()[0].to_string(), "billing/AGENTS.md");
 }
