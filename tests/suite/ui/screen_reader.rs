@@ -76,7 +76,9 @@ fn a_long_reply_is_announced_abridged_and_stays_whole_in_its_node() {
 fn an_old_session_announces_none_of_its_history() {
     let mut driver = listening(&[], &[], [says("An old answer")]);
     driver.ask("go");
-    driver.ask("/new");
+    driver.send("/new");
+    driver.until_screen("the new session", |screen| !screen.contains("An old answer"));
+    driver.until_idle();
     driver.app.set_screen_reader(true);
     let session = find(&mut driver, NodeKind::Choice, "go");
     act(&mut driver, &session, NodeAction::Click);
