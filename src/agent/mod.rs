@@ -64,7 +64,7 @@ pub fn initial_status(settings: &Settings) -> Status {
         capabilities: Capability::ALL.into(),
         harnesses: harnesses::installed(settings),
         prompts: mcp_prompts::before_start(settings).into(),
-        custom_commands: LoadedFiles::new(settings).command_choices(),
+        custom_commands: LoadedFiles::only_commands(settings).command_choices(),
         commands: agent_commands(),
         ..Status::default()
     };

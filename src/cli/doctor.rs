@@ -50,9 +50,10 @@ fn set_up(settings: &Settings) -> Notice {
 }
 
 fn adapter() -> Notice {
-    match Gpu::off_screen().map(|gpu| gpu.adapter.get_info()) {
-        Ok(info) => {
-            let place = if info.device_type == wgpu::DeviceType::Cpu { ", in software" } else { "" };
+    match Gpu::off_screen() {
+        Ok(gpu) => {
+            let info = gpu.adapter.get_info();
+            let place = if gpu.is_software() { ", in software" } else { "" };
             Notice::info(format!("{} through {:?}{place}", info.name, info.backend))
         }
         Err(error) => Notice::error(format!(

@@ -12,7 +12,7 @@ use crate::frontends::headless;
 use crate::window::services::APPLICATION;
 
 const ICON: &str = include_str!("../../assets/zcoder-gui.svg");
-const NO_HOME: &str = "there is no home folder; set HOME";
+const NO_USERS_HOME: &str = "there is no home folder; set HOME";
 
 pub fn commands() -> [Command; 3] {
     let shell = Arg::new("shell").value_name("SHELL").required(true).value_parser(clap::value_parser!(Shell));
@@ -46,14 +46,14 @@ pub fn desktop(settings: &Settings) -> Result<()> {
     let variables = variables.collect::<Result<Vec<_>>>()?;
     let program = std::env::current_exe()?;
     if cfg!(target_os = "macos") {
-        let folder = settings.users_home.as_ref().context(NO_HOME)?.join("Applications");
+        let folder = settings.users_home.as_ref().context(NO_USERS_HOME)?.join("Applications");
         let bundle = app_bundle::write(&folder, &program, &variables)
             .with_context(|| format!("cannot write the application to {}", folder.display()))?;
         headless::report(&format!("Wrote {}", bundle.display()));
         return Ok(());
     }
     let named = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let data = named.or_else(|| Some(settings.users_home.as_ref()?.join(".local/share"))).context(NO_HOME)?;
+    let data = named.or_else(|| Some(settings.users_home.as_ref()?.join(".local/share"))).context(NO_USERS_HOME)?;
     let mut words = Vec::new();
     for (name, value) in variables {
         words.extend(words.is_empty().then(|| "env".to_owned()));

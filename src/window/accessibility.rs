@@ -131,7 +131,7 @@ impl Tree {
                 announcement: self.at_focus.as_ref().filter(|(id, _)| *id == source.id).map(|(_, text)| text.clone()),
             };
             if earlier.get(&source.id) != Some(&sent) {
-                self.add_node(&sent, &mut update);
+                Self::add_node(&sent, &mut update);
             }
             self.sent.insert(source.id, sent);
         }
@@ -158,7 +158,7 @@ impl Tree {
         }
     }
 
-    fn add_node(&self, sent: &Sent, update: &mut TreeUpdate) {
+    fn add_node(sent: &Sent, update: &mut TreeUpdate) {
         let source = &sent.source;
         let mut node = Node::new(role(source.kind));
         node.set_label(source.label.as_str());

@@ -15,7 +15,6 @@ use super::desktop::visibility::{Placement, WindowSystem};
 use super::keyboard::{self, KeyPress};
 use crate::gpu::{Geometry, Presenter};
 use crate::ui::canvas::frame::{Frame, Point, PointerShape};
-use crate::ui::canvas::grid::Rgb;
 use crate::ui::input::{Input, Platform, Preedit};
 use crate::window::services::APPLICATION as NAME;
 
@@ -167,8 +166,7 @@ impl OsWindow {
             self.title.clone_from(&frame.title);
             self.window.set_title(&self.title);
         }
-        let is_light = frame.background().contrast(Rgb::hex(0)) > frame.background().contrast(Rgb::hex(0xffffff));
-        let title_bar = if is_light { Theme::Light } else { Theme::Dark };
+        let title_bar = if frame.background().is_dark() { Theme::Dark } else { Theme::Light };
         // On macOS, a window with a theme of its own is no longer told the desktop's, which `auto` follows.
         if Platform::HOST == Platform::Linux && self.title_bar.replace(title_bar) != Some(title_bar) {
             self.window.set_theme(self.title_bar);

@@ -102,7 +102,7 @@ fn list_agents(cx: &mut CommandContext) -> CommandResult {
     }
     let mut sections = vec![("To start with /agent NAME TASK", rows)];
     if !agents.problems.is_empty() {
-        sections.push(("Problems", agents.problems.iter().map(|problem| InfoRow::new("⚠", problem)).collect()));
+        sections.push(reports::problems(&agents.problems));
     }
     Ok(Some(CommandOutput::sheet("Named agents", sections)))
 }

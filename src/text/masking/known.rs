@@ -9,6 +9,7 @@ use aho_corasick::AhoCorasick;
 use regex::bytes::Regex;
 
 use super::shapes;
+use crate::util::hash_of;
 
 /// A shorter value would be found in all kinds of text.
 const MIN_SECRET_LENGTH: usize = 4;
@@ -138,7 +139,7 @@ impl KnownSecrets {
             |text: &&str| text.len() >= MIN_SECRET_LENGTH && !COMMON_WORDS.contains(&&*text.to_lowercase());
         texts.extend(parts.map(str::trim).filter(is_telling).map(|text| (text.to_owned(), 0)));
         let finder = (!texts.is_empty()).then(|| AhoCorasick::new(texts.keys()).ok()).flatten();
-        Self { finder, fingerprint: super::hash(&texts), texts: texts.into_iter().collect() }
+        Self { finder, fingerprint: hash_of(&texts), texts: texts.into_iter().collect() }
     }
 
     /// Returns the bytes of each secret, in no order. A short one has to stand alone.

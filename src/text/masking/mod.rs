@@ -4,7 +4,6 @@ mod known;
 mod shapes;
 
 use std::borrow::Cow;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -12,6 +11,7 @@ pub use known::KnownSecrets;
 
 use super::line::Line;
 use super::width::width;
+use crate::util::hash_of;
 
 pub const DOT: &str = "•";
 
@@ -31,7 +31,7 @@ impl Masker {
     pub fn new(names: impl IntoIterator<Item = String>, known: Option<Arc<KnownSecrets>>) -> Self {
         let names = names.into_iter().filter(|name| name.len() >= MIN_NAME_LENGTH && name != "localhost");
         let names: Vec<_> = names.map(|name| name.to_ascii_lowercase()).collect();
-        let fingerprint = hash(&(&names, known.as_ref().map(|known| known.fingerprint)));
+        let fingerprint = hash_of((&names, known.as_ref().map(|known| known.fingerprint)));
         Self { names, known, fingerprint }
     }
 
@@ -90,12 +90,6 @@ fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
         overlaps
     });
     ranges
-}
-
-fn hash(value: &impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 /// Returns the last word of a text that is still arriving, which cannot be judged yet.

@@ -1,6 +1,6 @@
 //! The nodes that describe a frame to a screen reader. None is built unless one is listening.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use super::frame::{Frame, Hit, Target};
@@ -8,6 +8,7 @@ use super::grid::Rect;
 use crate::protocol::EntryId;
 use crate::text::editor::Editor;
 use crate::text::masking::DOT;
+use crate::util::hash_of;
 
 /// A node's name for as long as it stands for the same thing. It is a hash of its parent, its kind and its key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -90,7 +91,7 @@ impl Node {
             id: NodeId::default(),
             parent: None,
             kind,
-            key: hash(&label),
+            key: hash_of(&label),
             label,
             value: Arc::default(),
             area,
@@ -106,7 +107,7 @@ impl Node {
 
     /// Tells the node from its siblings by `key`, for when its label changes or is not unique.
     pub(crate) fn keyed(self, key: impl Hash) -> Self {
-        Self { key: hash(key), ..self }
+        Self { key: hash_of(key), ..self }
     }
 
     pub(crate) fn with_value(self, value: impl Into<Arc<String>>) -> Self {
@@ -142,14 +143,8 @@ impl Node {
 impl NodeId {
     /// Returns an id that is made from this one and `key`.
     pub fn child(self, key: impl Hash) -> Self {
-        Self(hash((self, key)))
+        Self(hash_of((self, key)))
     }
-}
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 impl Frame {

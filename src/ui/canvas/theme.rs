@@ -56,10 +56,15 @@ impl Rgb {
         (own / other).max(other / own)
     }
 
+    /// Returns whether white stands out on this colour more than black does.
+    pub fn is_dark(self) -> bool {
+        let [white, black] = [0xffffff, 0].map(Self::hex);
+        white.contrast(self) > black.contrast(self)
+    }
+
     /// Returns this colour moved towards white or black, just far enough for a contrast of `least` with `bg`.
     pub fn legible_on(self, bg: Self, least: f64) -> Self {
-        let [white, black] = [0xffffff, 0].map(Self::hex);
-        let goal = if white.contrast(bg) > black.contrast(bg) { 255 } else { 0 };
+        let goal = if bg.is_dark() { 255 } else { 0 };
         let moved = |step: i32| Self(self.0.map(|byte| (i32::from(byte) + (goal - i32::from(byte)) * step / 32) as u8));
         (0..32).map(moved).find(|fg| fg.contrast(bg) >= least).unwrap_or(moved(32))
     }

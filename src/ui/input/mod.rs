@@ -166,13 +166,16 @@ impl FromStr for Chord {
     fn from_str(text: &str) -> Result<Self, String> {
         let lower = text.to_ascii_lowercase();
         let mut name = lower.as_str();
-        let mut held = [false; 4];
-        let modifiers = [(0, "ctrl+"), (1, "alt+"), (1, "option+"), (2, "shift+"), (3, "cmd+")];
-        while let Some((index, rest)) =
-            modifiers.into_iter().find_map(|(index, modifier)| Some((index, name.strip_prefix(modifier)?)))
-        {
+        let [mut ctrl, mut alt, mut shift, mut cmd] = [false; 4];
+        while let Some((modifier, rest)) = name.split_once('+') {
+            match modifier {
+                "ctrl" => ctrl = true,
+                "alt" | "option" => alt = true,
+                "shift" => shift = true,
+                "cmd" => cmd = true,
+                _ => break,
+            }
             name = rest;
-            held[index] = true;
         }
         let name = [("plus", "+"), ("minus", "-"), ("return", "enter"), ("escape", "esc")]
             .iter()
@@ -183,7 +186,6 @@ impl FromStr for Chord {
             name.strip_prefix('f').and_then(|number| number.parse().ok()).filter(|number| (1..=12).contains(number));
         let key =
             named.or(function.map(Key::Function)).or(name.parse().ok().filter(char::is_ascii_graphic).map(Key::Char));
-        let [ctrl, alt, shift, cmd] = held;
         let key = key.ok_or_else(|| {
             format!(
                 "unknown key {text:?}; the form is Ctrl+Alt+Shift+K, with a character, F1 to F12, or one of {}",

@@ -36,10 +36,9 @@ pub fn paint_header(frame: &mut Frame, panel: Panel, replay: &Replay, project: &
     let rest = frame.write(place, &badge, Style::fg(role).bold());
     frame.label(rest, &figures, Style::MUTED);
     // A screen reader would read out every step of a replay that plays.
-    let is_still = player.is_paused() || player.is_finished();
     frame.node(NodeKind::Status, "Status", place, false, || match notice {
         Some(notice) => notice.text.clone(),
-        None => format!("{state}{}", if is_still { &figures } else { "" }),
+        None => format!("{state}{}", if player.is_playing() { "" } else { &figures }),
     });
     area.take_right(2);
     if let Some(notice) = notice {
@@ -58,10 +57,9 @@ pub fn paint_header(frame: &mut Frame, panel: Panel, replay: &Replay, project: &
 pub fn paint_buttons(frame: &mut Frame, area: Rect, replay: &Replay) {
     let player = &replay.player;
     let tool = |control, label| Tool::new(Action::Playback(control), label);
-    let is_playing = !player.is_paused() && !player.is_finished();
     let tools = [
         // Both labels have one width, so that no button moves from under the pointer.
-        tool(Playback::Pause, if is_playing { "Pause" } else { "Play " }),
+        tool(Playback::Pause, if player.is_playing() { "Pause" } else { "Play " }),
         tool(Playback::StepBack, "Back"),
         tool(Playback::StepForward, "Next"),
         tool(Playback::Restart, "Restart"),
@@ -86,7 +84,7 @@ fn paint_bar(frame: &mut Frame, mut area: Rect, player: &Player) {
 
 pub fn paint_hints(frame: &mut Frame, border: Rect, replay: &Replay) {
     let player = &replay.player;
-    let pause = if player.is_paused() || player.is_finished() { "play" } else { "pause" };
+    let pause = if player.is_playing() { "pause" } else { "play" };
     let leave = if replay.is_standalone { "" } else { "Esc" };
     let palette = key_for(Action::Palette);
     let hints =

@@ -68,6 +68,10 @@ impl Player {
         self.is_loaded && self.position == self.timeline.length()
     }
 
+    pub fn is_playing(&self) -> bool {
+        !self.is_paused && !self.is_finished()
+    }
+
     pub fn moment(&self) -> Moment {
         self.timeline.at(self.position)
     }

@@ -45,14 +45,23 @@ impl LoadedFiles {
     pub fn new(settings: &Settings) -> Self {
         let root = git::project_root(&settings.workspace);
         let notes = memory::load(settings);
-        let skills = Skills::discover(settings, root);
         Self {
             instructions: Instructions::discover(settings, root, Trusted::load(settings).imports()),
+            memory_problem: notes.as_ref().err().map(|error| format!("The memory cannot be read. {error}")),
+            notes: notes.unwrap_or_default(),
+            ..Self::only_commands(settings)
+        }
+    }
+
+    /// Reads only what can be typed as a command: the Skills, the custom commands and the agents.
+    pub fn only_commands(settings: &Settings) -> Self {
+        let root = git::project_root(&settings.workspace);
+        let skills = Skills::discover(settings, root);
+        Self {
             commands: Commands::discover(settings, root, |name| custom_commands::owner_of(name, &skills)),
             skills,
             agents: Agents::discover(settings, root),
-            memory_problem: notes.as_ref().err().map(|error| format!("The memory cannot be read. {error}")),
-            notes: notes.unwrap_or_default(),
+            ..Self::default()
         }
     }
 }

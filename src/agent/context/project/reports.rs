@@ -10,7 +10,7 @@ pub(super) fn filled(sections: impl IntoIterator<Item = Section>) -> Vec<Section
     sections.into_iter().filter(|(_, facts)| !facts.is_empty()).collect()
 }
 
-pub(super) fn problems<'a>(all: impl IntoIterator<Item = &'a String>) -> Section {
+pub fn problems<'a>(all: impl IntoIterator<Item = &'a String>) -> Section {
     ("Problems", all.into_iter().map(|problem| InfoRow::new("⚠", problem)).collect())
 }
 

@@ -14,6 +14,7 @@ pub(super) fn draw(mask: &mut Mask, index: u16) {
     let outside = |x: f32, y: f32| {
         let from_middle = (y - height / 2.0).abs();
         let beyond_slope = |down: f32, run: f32| (x / width + down / run - 1.0) / width.recip().hypot(run.recip());
+        // Each four have one shape: an arrow, a half ellipse, a lower triangle and an upper one.
         match index / 4 {
             0 => beyond_slope(from_middle, height / 2.0),
             1 => {
