@@ -19,6 +19,7 @@ pub use present::readback::Image;
 pub use present::shared_memory::SharedMemory;
 pub use present::swapchain::Swapchain;
 pub use renderer::{RenderStats, Renderer};
+pub use text::caption::{Caption, CaptionPainter};
 pub use text::fonts::survey as survey_fonts;
 pub use text::shaper::Waker;
 pub use text::typeface::Typeface;

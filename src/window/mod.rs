@@ -11,6 +11,7 @@ mod open_project;
 mod os_window;
 pub mod screenshot;
 pub mod services;
+mod title_bar;
 
 use std::panic::{AssertUnwindSafe, PanicHookInfo, catch_unwind};
 use std::path::Path;

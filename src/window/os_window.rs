@@ -7,12 +7,13 @@ use anyhow::{Context, Result};
 use winit::dpi::{LogicalSize, PhysicalPosition, PhysicalSize};
 use winit::event::{ElementState, Ime, Modifiers, MouseButton, MouseScrollDelta, WindowEvent};
 use winit::event_loop::{ActiveEventLoop, EventLoopProxy};
-use winit::window::{CursorIcon, Fullscreen, Theme, Window};
+use winit::window::{CursorIcon, Fullscreen, Window};
 
 use super::UserEvent;
 use super::accessibility::Accessibility;
 use super::desktop::visibility::{Placement, WindowSystem};
 use super::keyboard::{self, KeyPress};
+use super::title_bar::TitleBar;
 use crate::gpu::{Geometry, Presenter};
 use crate::ui::canvas::frame::{Frame, Point, PointerShape};
 use crate::ui::input::{Input, Platform, Preedit};
@@ -49,9 +50,7 @@ pub struct OsWindow {
     /// What a touchpad has sent that is less than a pixel.
     wheel_rest: f64,
     composing: bool,
-    title: String,
-    /// Whether the title bar was last asked to be light or dark.
-    title_bar: Option<Theme>,
+    title_bar: TitleBar,
     /// The left and top of the text cursor in pixels, as the input method was last told.
     caret: Option<[i32; 2]>,
 }
@@ -81,13 +80,16 @@ impl OsWindow {
         let window = event_loop
             .create_window(attributes)
             .with_context(|| format!("cannot open a window; {}", super::WITHOUT_WINDOW))?;
-        let accessibility = Accessibility::new(event_loop, &window, proxy);
+        let accessibility = Accessibility::new(event_loop, &window, proxy.clone());
+        let window = Arc::new(window);
+        let waker = Arc::new(move || _ = proxy.send_event(UserEvent::Wake));
         // The input method stays on: turning it off would drop a composition and reset fcitx to its first input method.
         window.set_ime_allowed(true);
         window.set_visible(true);
         Ok(Self {
             presenter: None,
-            window: Arc::new(window),
+            title_bar: TitleBar::new(window.clone(), NAME, waker),
+            window,
             accessibility,
             pace: DEFAULT_PACE,
             modifiers: Modifiers::default(),
@@ -95,8 +97,6 @@ impl OsWindow {
             pointer_shape: PointerShape::Arrow,
             wheel_rest: 0.0,
             composing: false,
-            title: NAME.to_owned(),
-            title_bar: None,
             caret: None,
         })
     }
@@ -162,15 +162,7 @@ impl OsWindow {
 
     /// Passes on the parts of a frame that are not pixels.
     pub fn describe(&mut self, frame: &Frame, geometry: Geometry) {
-        if self.title != frame.title {
-            self.title.clone_from(&frame.title);
-            self.window.set_title(&self.title);
-        }
-        let title_bar = if frame.background().is_dark() { Theme::Dark } else { Theme::Light };
-        // On macOS, a window with a theme of its own is no longer told the desktop's, which `auto` follows.
-        if Platform::HOST == Platform::Linux && self.title_bar.replace(title_bar) != Some(title_bar) {
-            self.window.set_theme(self.title_bar);
-        }
+        self.title_bar.show(frame);
         if std::mem::replace(&mut self.pointer_shape, frame.pointer) != frame.pointer {
             self.window.set_cursor(match frame.pointer {
                 PointerShape::Arrow => CursorIcon::Default,

@@ -47,7 +47,7 @@ const CONFINED_CRATES: &[(&str, &[&str])] = &[
     ("rusqlite", &["store", "workspace"]),
     ("arboard", &["window::services"]),
     ("zbus", &["window", "window::services"]),
-    ("smithay_client_toolkit", &["window::services"]),
+    ("smithay_client_toolkit", &["window", "window::services"]),
     ("x11rb", &["window", "window::services"]),
 ];
 

@@ -53,6 +53,11 @@ pub fn arabic_family(database: &Database) -> &'static str {
     first_installed(database, &["DejaVu Sans Mono", "Menlo"])
 }
 
+/// Returns the family in which GNOME sets its titles, or the nearest that is installed.
+pub fn desktop_family(database: &Database) -> &'static str {
+    first_installed(database, &["Adwaita Sans", "Cantarell", "Ubuntu", "Noto Sans", "DejaVu Sans"])
+}
+
 fn first_installed(database: &Database, families: &[&'static str]) -> &'static str {
     let installed = |family: &&str| database.faces().any(|face| face.families.iter().any(|(name, _)| name == family));
     families.iter().copied().find(installed).unwrap_or(FAMILY)

@@ -1,5 +1,6 @@
 //! Turns the text of cells into glyphs: fonts, shaping, and the characters that we draw ourselves.
 
+pub(super) mod caption;
 pub(super) mod fonts;
 pub(super) mod glyphs;
 mod merged_glyph;

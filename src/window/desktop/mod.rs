@@ -6,6 +6,8 @@ pub mod instances;
 pub(super) mod macos;
 #[cfg(target_os = "linux")]
 mod shortcuts_portal;
+#[cfg(target_os = "linux")]
+pub(super) mod title_overlay;
 pub(super) mod visibility;
 #[cfg(target_os = "linux")]
 mod x11;

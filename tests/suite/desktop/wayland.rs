@@ -132,3 +132,29 @@ fn a_change_of_scale_is_followed_on_whole_pixels() {
         });
     }
 }
+
+#[test]
+#[ignore = "needs a display: use tests/run"]
+fn a_bar_that_the_window_draws_itself_shows_a_title_in_any_script() {
+    let project = Project::new(&[]);
+    let model = Model::new([says("An answer")]);
+    let sway = Sway::new();
+    let _window = Running::start(&mut zcoder(&project, &model, &sway));
+    sway.until_focused();
+    // Like GNOME, sway now leaves the bar to the window.
+    sway.order("floating enable, border csd, resize set 800 500, move position 100 100");
+    sway.keys(&["Hello\n"]);
+    wait_for("a title", || sway.until_focused()["name"].as_str().unwrap().starts_with("Hello").then_some(()));
+    // A box for a missing letter would look the same in each title, and the white of the bar is the title's alone.
+    let mut seen = vec![Vec::new()];
+    for title in ["一一一", "日本語", "שלום", "Plain", "中文字"] {
+        sway.keys(&[&format!("/rename {title}\n")]);
+        wait_for(title, || sway.until_focused()["name"].as_str().unwrap().starts_with(title).then_some(()));
+        seen.push(wait_for(&format!("a picture of {title}"), || {
+            let screen = sway.screenshot();
+            let bar = (100..135).flat_map(|y| (250..750).map(move |x| (x, y)));
+            let ink: Vec<_> = bar.filter(|(x, y)| screen.at(*x, *y).0[0] > 200).collect();
+            (!seen.contains(&ink)).then_some(ink)
+        }));
+    }
+}

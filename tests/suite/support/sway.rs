@@ -75,7 +75,9 @@ impl Sway {
         let mut nodes = vec![self.ask("get_tree")];
         let mut windows = Vec::new();
         while let Some(node) = nodes.pop() {
-            nodes.extend(node["nodes"].as_array().unwrap().clone());
+            for children in ["nodes", "floating_nodes"] {
+                nodes.extend(node[children].as_array().unwrap().clone());
+            }
             windows.extend(node["app_id"].is_string().then_some(node));
         }
         windows
