@@ -25,10 +25,6 @@ impl Damage {
         self.0.iter().cloned().enumerate().filter(|(_, columns)| !columns.is_empty())
     }
 
-    pub fn cells(&self) -> usize {
-        self.0.iter().map(Range::len).sum()
-    }
-
     pub fn add(&mut self, row: usize, columns: Range<usize>) {
         if columns.is_empty() {
             return;

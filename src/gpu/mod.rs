@@ -1,6 +1,5 @@
 //! Frames to pixels, on a surface or off screen.
 
-mod cache;
 mod damage;
 mod device;
 mod draw;

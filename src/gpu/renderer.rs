@@ -1,11 +1,13 @@
 //! Keeps the last frame's pixels, moves those that have scrolled, and draws only the cells that have changed.
 
-use super::cache::cell_pixels::FramePixels;
 use super::damage::{Damage, FrameDiff};
-use super::draw::painter::{Painter, Target};
-use super::draw::pipeline;
+use super::draw::fills::Fills;
+use super::draw::scene::Scene;
+use super::draw::{pictures, pipeline};
 use super::geometry::Geometry;
+use super::row_span::row_spans;
 use super::text::fonts;
+use super::text::glyphs::GlyphRenderer;
 use super::text::shaper::Waker;
 use super::{Gpu, Typeface};
 use crate::ui::canvas::grid::{Pane, Rgb};
@@ -41,12 +43,13 @@ pub struct Renderer {
     frame_owner: Option<FrameOwner>,
     geometry: Geometry,
     background: Rgb,
-    drawn: Vec<Pane>,
+    pub(super) drawn: Vec<Pane>,
     /// The frame that has yet to be drawn, with its difference from `drawn`.
     next: Option<(Vec<Pane>, FrameDiff)>,
     /// Whether fallback fonts have arrived since the last drawing.
     fonts_have_arrived: bool,
-    painter: Painter,
+    fills: Fills,
+    pub(super) glyphs: GlyphRenderer,
 }
 
 impl Renderer {
@@ -66,7 +69,8 @@ impl Renderer {
             drawn: Vec::new(),
             next: None,
             fonts_have_arrived: false,
-            painter: Painter::new(&gpu, format, &typeface, waker),
+            fills: Fills::new(&gpu.device, format),
+            glyphs: GlyphRenderer::new(&gpu, format, &typeface, waker),
             typeface,
             gpu,
         }
@@ -89,7 +93,7 @@ impl Renderer {
 
     /// Takes the next frame, and says whether it differs from what was last drawn.
     pub fn update(&mut self, panes: Vec<Pane>, background: Rgb) -> bool {
-        self.fonts_have_arrived |= self.painter.glyphs.fonts_have_arrived();
+        self.fonts_have_arrived |= self.glyphs.fonts_have_arrived();
         if std::mem::replace(&mut self.background, background) != background {
             self.forget_frame();
         }
@@ -107,11 +111,11 @@ impl Renderer {
     }
 
     pub fn describe_fonts(&self) -> String {
-        fonts::describe(&self.typeface.family, self.painter.glyphs.raster_fonts.db())
+        fonts::describe(&self.typeface.family, self.glyphs.raster_fonts.db())
     }
 
     pub fn is_waiting_for_fonts(&self) -> bool {
-        !self.painter.glyphs.waiting.is_empty()
+        !self.glyphs.waiting.is_empty()
     }
 
     /// Returns the commands that bring the kept texture up to date. They must be submitted.
@@ -130,13 +134,9 @@ impl Renderer {
 
     /// Starts a frame. Returns what `frame_owner` has to do, and whether that is the whole frame, margins included.
     pub(super) fn begin(&mut self, frame_owner: FrameOwner) -> (FrameDiff, bool) {
-        self.painter.glyphs.begin_frame(&self.gpu, self.geometry.cell);
+        self.glyphs.begin_frame(&self.gpu, self.geometry.cell);
         let is_whole = self.frame_owner.replace(frame_owner) != Some(frame_owner);
         (self.take_frame_diff(is_whole), is_whole)
-    }
-
-    pub(super) fn sheet<'a>(&'a mut self, pixels: &'a mut [u32]) -> FramePixels<'a> {
-        FramePixels { panes: &self.drawn, glyphs: &mut self.painter.glyphs, geometry: self.geometry, pixels }
     }
 
     fn take_frame_diff(&mut self, is_whole: bool) -> FrameDiff {
@@ -145,7 +145,7 @@ impl Renderer {
             frame_diff
         });
         if std::mem::take(&mut self.fonts_have_arrived) || is_whole {
-            for (row, columns) in std::mem::take(&mut self.painter.glyphs.waiting).rows() {
+            for (row, columns) in std::mem::take(&mut self.glyphs.waiting).rows() {
                 frame_diff.damage.add(row, columns);
             }
         }
@@ -162,11 +162,23 @@ impl Renderer {
     pub(super) fn paint(&mut self, encoder: &mut wgpu::CommandEncoder, damage: &Damage, is_whole: bool) -> bool {
         self.work.frames_drawn += 1;
         self.work.rows_drawn += damage.rows().count();
-        let target =
-            Target { texture: &self.kept, geometry: self.geometry, cleared: is_whole.then_some(self.background) };
-        if !self.painter.paint(&self.gpu, encoder, &self.drawn, damage, target, &mut self.work) {
+        let row_spans = row_spans(&self.drawn, damage, self.geometry);
+        let cleared = is_whole.then_some(self.background);
+        let scene = Scene::of(&row_spans, cleared);
+        self.work.bytes_uploaded += self.fills.prepare(&self.gpu, &scene.fills, self.geometry.size);
+        let is_prepared = self.glyphs.prepare(&self.gpu, &scene.glyphs, self.geometry, &mut self.work);
+
+        let load = cleared.map_or(wgpu::LoadOp::Load, |Rgb(bytes)| {
+            let [r, g, b] = bytes.map(|byte| f64::from(byte) / 255.0);
+            wgpu::LoadOp::Clear(wgpu::Color { r, g, b, a: 1.0 })
+        });
+        let mut pass = pipeline::pass(encoder, &self.kept, load);
+        self.fills.render(&mut pass);
+        if !(is_prepared && self.glyphs.render(&mut pass)) {
             self.frame_owner = None;
         }
+        drop(pass);
+        self.work.bytes_uploaded += pictures::copy(&self.gpu, encoder, &row_spans, &self.kept);
         self.frame_owner.is_some()
     }
 }

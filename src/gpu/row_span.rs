@@ -37,12 +37,6 @@ impl RowSpan<'_> {
         let PixelRect { left, right, .. } = self.place(cells.clone());
         Self { cells, bounds: PixelRect { left, right, ..self.bounds }, ..*self }
     }
-
-    /// Returns a span of one whole cell, moved to `bounds`.
-    pub fn moved(&self, column: usize, bounds: PixelRect) -> Self {
-        let corner = [bounds.left - column as i32 * self.metrics.width, bounds.top];
-        Self { cells: column..column + 1, bounds, corner, ..*self }
-    }
 }
 
 pub fn row_spans<'a>(panes: &'a [Pane], damage: &Damage, geometry: Geometry) -> Vec<RowSpan<'a>> {

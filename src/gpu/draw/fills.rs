@@ -1,6 +1,6 @@
 //! Draws solid rectangles with `fills.wgsl`.
 
-use super::pipeline::{Instances, pipeline};
+use super::pipeline::{buffer, pipeline};
 use crate::gpu::Gpu;
 use crate::gpu::geometry::PixelRect;
 use crate::ui::canvas::grid::Rgb;
@@ -15,7 +15,8 @@ struct Instance {
 /// The pipeline that draws backgrounds, underlines, strikes and the cursor.
 pub struct Fills {
     pipeline: wgpu::RenderPipeline,
-    instances: Instances,
+    instances: wgpu::Buffer,
+    count: u32,
 }
 
 impl Fills {
@@ -27,7 +28,7 @@ impl Fills {
         };
         let pipeline =
             pipeline(device, wgpu::include_wgsl!("../../../shaders/fills.wgsl"), "solid", &[Some(layout)], format);
-        Self { pipeline, instances: Instances::new(device) }
+        Self { pipeline, instances: buffer(device, 4096, wgpu::BufferUsages::VERTEX), count: 0 }
     }
 
     /// Uploads the rectangles, and returns how many bytes that took.
@@ -42,11 +43,19 @@ impl Fills {
             ],
             colour: [*red, *green, *blue, u8::MAX],
         };
-        self.instances.write(gpu, &fills.iter().map(instance).collect::<Vec<_>>())
+        let instances: Vec<_> = fills.iter().map(instance).collect();
+        let bytes: &[u8] = bytemuck::cast_slice(&instances);
+        if bytes.len() as u64 > self.instances.size() {
+            self.instances = buffer(&gpu.device, bytes.len().next_power_of_two(), wgpu::BufferUsages::VERTEX);
+        }
+        gpu.queue.write_buffer(&self.instances, 0, bytes);
+        self.count = instances.len() as u32;
+        bytes.len()
     }
 
     pub fn render(&self, pass: &mut wgpu::RenderPass) {
         pass.set_pipeline(&self.pipeline);
-        self.instances.draw(pass);
+        pass.set_vertex_buffer(0, self.instances.slice(..));
+        pass.draw(0..4, 0..self.count);
     }
 }

@@ -1,7 +1,5 @@
 //! What our render pipelines have in common.
 
-use crate::gpu::Gpu;
-
 /// Makes a render pipeline from a shader whose vertex entry point is `corner`.
 pub fn pipeline(
     device: &wgpu::Device,
@@ -62,34 +60,6 @@ pub fn texture(device: &wgpu::Device, [width, height]: [u32; 2], format: wgpu::T
             | wgpu::TextureUsages::COPY_DST,
         view_formats: &[],
     })
-}
-
-/// The rectangles of one draw call.
-pub struct Instances {
-    buffer: wgpu::Buffer,
-    count: u32,
-}
-
-impl Instances {
-    pub fn new(device: &wgpu::Device) -> Self {
-        Self { buffer: buffer(device, 4096, wgpu::BufferUsages::VERTEX), count: 0 }
-    }
-
-    /// Uploads the instances, and returns how many bytes that took.
-    pub fn write(&mut self, gpu: &Gpu, instances: &[impl bytemuck::Pod]) -> usize {
-        let bytes: &[u8] = bytemuck::cast_slice(instances);
-        if bytes.len() as u64 > self.buffer.size() {
-            self.buffer = buffer(&gpu.device, bytes.len().next_power_of_two(), wgpu::BufferUsages::VERTEX);
-        }
-        gpu.queue.write_buffer(&self.buffer, 0, bytes);
-        self.count = instances.len() as u32;
-        bytes.len()
-    }
-
-    pub fn draw(&self, pass: &mut wgpu::RenderPass) {
-        pass.set_vertex_buffer(0, self.buffer.slice(..));
-        pass.draw(0..4, 0..self.count);
-    }
 }
 
 /// Makes a buffer that the queue can write.

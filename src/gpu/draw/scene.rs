@@ -18,7 +18,6 @@ pub struct Glyph<'a> {
 }
 
 /// The rectangles and glyphs of one render pass.
-#[derive(Default)]
 pub struct Scene<'a> {
     pub fills: Vec<(PixelRect, Rgb)>,
     pub glyphs: Vec<Glyph<'a>>,
@@ -27,18 +26,19 @@ pub struct Scene<'a> {
 }
 
 impl<'a> Scene<'a> {
-    pub fn on(cleared: Option<Rgb>) -> Self {
-        Self { cleared, ..Self::default() }
-    }
-
-    pub fn add(&mut self, row_span: &RowSpan<'a>) {
-        self.add_fills(row_span);
-        self.add_glyphs(row_span);
-        self.add_runs(row_span);
+    pub fn of(row_spans: &[RowSpan<'a>], cleared: Option<Rgb>) -> Self {
+        let cells = row_spans.iter().map(|row_span| row_span.cells.len()).sum();
+        let mut scene = Self { fills: Vec::new(), glyphs: Vec::with_capacity(cells), cleared };
+        for row_span in row_spans {
+            scene.add_fills(row_span);
+            scene.add_glyphs(row_span);
+            scene.add_runs(row_span);
+        }
+        scene
     }
 
     /// Adds the glyphs of a row span, and those of the cells beside it, whose ink may reach in.
-    pub fn add_glyphs(&mut self, row_span: &RowSpan<'a>) {
+    fn add_glyphs(&mut self, row_span: &RowSpan<'a>) {
         let RowSpan { row, cells, .. } = row_span;
         for column in cells.start.saturating_sub(REACH)..row.cells.len().min(cells.end + REACH) {
             let cell = &row.cells[column];
@@ -54,7 +54,7 @@ impl<'a> Scene<'a> {
     }
 
     /// Adds the row's runs, which go over the glyphs of the cells.
-    pub fn add_runs(&mut self, row_span: &RowSpan<'a>) {
+    fn add_runs(&mut self, row_span: &RowSpan<'a>) {
         for run in &row_span.row.runs {
             self.add_glyph(row_span, Letters::Several(row_span.row.word(run).into()), run.columns.clone());
         }
@@ -72,7 +72,7 @@ impl<'a> Scene<'a> {
         }
     }
 
-    pub fn add_fills(&mut self, row_span: &RowSpan) {
+    fn add_fills(&mut self, row_span: &RowSpan) {
         let cells = &row_span.row.cells[row_span.cells.clone()];
         let metrics = row_span.metrics;
         let mut start = row_span.cells.start;

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
+use super::cell_pixels::CellPixelCache;
 use super::readback::Readback;
 use crate::gpu::Renderer;
-use crate::gpu::cache::cell_pixels::CellPixelCache;
 use crate::gpu::damage::{Damage, FrameDiff};
 use crate::gpu::geometry::PixelRect;
 use crate::gpu::renderer::FrameOwner;
@@ -34,13 +34,13 @@ impl CpuFramebuffer {
         let areas = |damage: &Damage| if is_whole { vec![geometry.whole()] } else { damage.areas(geometry) };
         let changed = shifts.iter().map(|shift| shift.area).chain(areas(&damage)).collect();
 
-        let rest = if is_whole { damage } else { self.pixel_cache.apply(&damage, renderer.sheet(pixels)) };
+        let rest = if is_whole { damage } else { self.pixel_cache.apply(&damage, renderer, pixels) };
         if is_whole || !rest.is_empty() {
             let mut encoder = renderer.gpu.device.create_command_encoder(&Default::default());
             let is_complete = renderer.paint(&mut encoder, &rest, is_whole);
             readback.read(&renderer.gpu, encoder, &renderer.kept, &areas(&rest), pixels)?;
             if is_complete {
-                self.pixel_cache.take(&rest, renderer.sheet(pixels));
+                self.pixel_cache.keep(&rest, renderer, pixels);
             }
         }
         Ok(changed)

@@ -3,13 +3,11 @@
 use std::ops::Range;
 
 use cosmic_text::{Buffer, FontSystem, Metrics, SwashCache, SwashContent, SwashImage};
-use foldhash::HashMap;
 use glyphon::{
     ColorMode, ContentType, CustomGlyph, CustomGlyphId, RasterizeCustomGlyphRequest, RasterizedCustomGlyph, TextArea,
     TextAtlas, TextBounds, TextRenderer,
 };
 
-use super::merged_glyph::MergedGlyph;
 use super::shaper::{Letters, Shape, Shaped, Shaper, Text, Waker};
 use super::sprites;
 use crate::gpu::damage::Damage;
@@ -39,8 +37,6 @@ pub struct GlyphRenderer {
     pub epoch: usize,
     shaper: Shaper,
     metrics: CellMetrics,
-    /// The overhang of each text, but only of those that the shaper has ready.
-    overhangs: HashMap<Text<'static>, Option<Overhang>>,
     swash: SwashCache,
     cache: glyphon::Cache,
     format: wgpu::TextureFormat,
@@ -61,11 +57,11 @@ fn custom(id: CustomGlyphId, area: PixelRect) -> CustomGlyph {
     CustomGlyph { id, left, top, width, height, snap_to_physical_pixel: true, ..CustomGlyph::default() }
 }
 
-/// Rasterises a custom glyph. The ids after those of the sprites are the shaper's merged glyphs.
+/// Rasterises a custom glyph. The ids after those of the sprites are the shaper's narrowed words.
 fn rasterise(request: RasterizeCustomGlyphRequest, shapes: &[Shape]) -> Option<RasterizedCustomGlyph> {
     let data = match request.id.checked_sub(sprites::END) {
         None => sprites::coverage(request.id, request.width, request.height),
-        Some(index) if let Shape::Picture(picture) = shapes.get(usize::from(index))? => picture.coverage.clone(),
+        Some(index) if let Shape::Narrowed(word) = shapes.get(usize::from(index))? => word.coverage.clone(),
         Some(_) => return None,
     };
     Some(RasterizedCustomGlyph { data, content_type: ContentType::Mask })
@@ -110,7 +106,6 @@ impl GlyphRenderer {
             epoch: 0,
             shaper: Shaper::new(typeface, waker),
             metrics: typeface.cell(1.0),
-            overhangs: HashMap::default(),
             swash: SwashCache::new(),
             viewport: glyphon::Viewport::new(device, &cache),
             text: TextRenderer::new(&mut atlas, device, wgpu::MultisampleState::default(), None),
@@ -125,15 +120,10 @@ impl GlyphRenderer {
         self.shaper.collect(&mut self.raster_fonts)
     }
 
-    pub fn clusters_shaped(&self) -> usize {
-        self.shaper.shaped
-    }
-
     pub fn begin_frame(&mut self, Gpu { device, queue, .. }: &Gpu, metrics: CellMetrics) {
         if self.shaper.begin_frame(metrics) {
-            self.overhangs.clear();
             self.epoch += 1;
-            // The atlas knows merged glyphs by their indices, which will now be given out again.
+            // The atlas knows narrowed words by their indices, which will now be given out again.
             self.atlas = TextAtlas::with_color_mode(device, queue, &self.cache, self.format, ColorMode::Web);
         }
         self.metrics = metrics;
@@ -141,21 +131,17 @@ impl GlyphRenderer {
 
     /// Returns a text's overhang, or `None` while it waits for its font or if its pixels can depend on its place.
     pub fn overhang(&mut self, text: Text) -> Option<Overhang> {
-        if let Some(known) = self.overhangs.get(&text) {
-            return *known;
+        if sprite_of(&text).is_some() {
+            return Some(Overhang::default());
         }
-        let mut overhang = Some(Overhang::default());
-        let width = text.cells as i32 * self.metrics.width;
-        if sprite_of(&text).is_none() {
-            let index = self.shaper.find(&text)?;
-            let inked = match &self.shaper.shapes[index] {
-                Shape::Glyphs(shaped) => steady_ink(shaped, &mut self.raster_fonts, &mut self.swash),
-                Shape::Picture(picture) => Some(picture.area.left..picture.area.right),
-            };
-            overhang = inked.map(|inked| Overhang { left: inked.start < 0, right: inked.end > width });
-        }
-        self.overhangs.insert(text.owned(), overhang);
-        overhang
+        let index = self.shaper.find(&text)?;
+        let ink = match &self.shaper.shapes[index] {
+            Shape::Glyphs(shaped) => {
+                shaped.ink.get_or_init(|| steady_ink(shaped, &mut self.raster_fonts, &mut self.swash)).clone()?
+            }
+            Shape::Narrowed(word) => word.area.left..word.area.right,
+        };
+        Some(Overhang { left: ink.start < 0, right: ink.end > text.cells as i32 * self.metrics.width })
     }
 
     /// Prepares the glyphs for drawing. Returns `false` only if they do not fit the largest texture there can be.
@@ -170,14 +156,17 @@ impl GlyphRenderer {
                 ready.push(match &self.shaper.shapes[index] {
                     Shape::Glyphs(_) => (glyph, Some(index), None),
                     // The shaper forgets long before the ids run out, unless two frames have 38,000 new shapes.
-                    Shape::Picture(MergedGlyph { area, .. }) => {
-                        (glyph, None, u16::try_from(index + usize::from(sprites::END)).ok().map(|id| custom(id, *area)))
-                    }
+                    Shape::Narrowed(word) => (
+                        glyph,
+                        None,
+                        u16::try_from(index + usize::from(sprites::END)).ok().map(|id| custom(id, word.area)),
+                    ),
                 });
             } else {
                 self.waiting.add_pixels(glyph.bounds, geometry);
             }
         }
+        work.clusters_shaped = self.shaper.shaped;
         work.glyphs_drawn += glyphs.len();
         work.bytes_uploaded += glyphs.len() * BYTES_PER_GLYPH;
 

@@ -3,7 +3,7 @@
 pub(super) mod caption;
 pub(super) mod fonts;
 pub(super) mod glyphs;
-mod merged_glyph;
+mod narrowed_word;
 pub(super) mod shaper;
 mod sprites;
 pub(super) mod typeface;

@@ -4,6 +4,8 @@
 //! bundled font lacks goes to a thread that may wait for the disk, and is blank until it is back.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
@@ -12,7 +14,7 @@ use cosmic_text::{Attrs, Buffer, Family, FontSystem, Metrics, Scroll, Shaping, S
 use foldhash::HashMap;
 
 use super::fonts;
-use super::merged_glyph::MergedGlyph;
+use super::narrowed_word::NarrowedWord;
 use crate::gpu::Typeface;
 use crate::gpu::geometry::CellMetrics;
 use crate::ui::canvas::grid::{Face, INDIC};
@@ -64,20 +66,25 @@ pub struct Shaped {
     /// The buffer's offset from the top left of the first cell, in whole pixels.
     pub offset: [f32; 2],
     pub scale: f32,
+    /// How far the ink reaches from the left of the first cell, once that has been measured.
+    pub ink: OnceCell<Option<Range<i32>>>,
 }
 
-/// A text that is ready to draw, as separate glyphs or as one merged glyph.
+/// A text that is ready to draw, as glyphs or as one mask.
 pub enum Shape {
     Glyphs(Box<Shaped>),
-    Picture(MergedGlyph),
+    Narrowed(NarrowedWord),
 }
 
 impl Shape {
     fn new(shaped: Shaped, text: &Text, cell: CellMetrics, fonts: &mut FontSystem, swash: &mut SwashCache) -> Self {
-        // Indic words differ so much in width that shrinking would give each a size of its own.
-        let keeps_height = text.string().starts_with(|first| INDIC.contains(&first));
-        MergedGlyph::of(&shaped, text.cells, keeps_height, cell, fonts, swash)
-            .map_or_else(|| Self::Glyphs(shaped.into()), Self::Picture)
+        if shaped.scale < 1.0
+            && text.string().starts_with(|first| INDIC.contains(&first))
+            && let Some(word) = NarrowedWord::of(&shaped, text.cells, cell, fonts, swash)
+        {
+            return Self::Narrowed(word);
+        }
+        Self::Glyphs(shaped.into())
     }
 }
 
@@ -197,12 +204,11 @@ impl Fallback {
             found.send(Finding::Fonts(system.db().clone())).ok()?;
             loop {
                 for (text, metrics) in [queue.recv().ok()?].into_iter().chain(queue.try_iter().take(256)) {
-                    let shaped = match fonts::is_emoji(&text.string(), text.cells) {
-                        true => {
-                            shape(&mut system, &Text { face: Face::default(), ..text.clone() }, emoji, metrics, true)
-                        }
-                        false if fonts::is_arabic(&text.string()) => shape(&mut system, &text, arabic, metrics, true),
-                        false => shape(&mut system, &text, fonts::FAMILY, metrics, true),
+                    let shaped = if fonts::is_emoji(&text.string(), text.cells) {
+                        shape(&mut system, &Text { face: Face::default(), ..text.clone() }, emoji, metrics, true)
+                    } else {
+                        let family = if fonts::is_arabic(&text.string()) { arabic } else { fonts::FAMILY };
+                        shape(&mut system, &text, family, metrics, true)
                     };
                     let shape = Shape::new(shaped, &text, metrics, &mut system, &mut swash);
                     found.send(Finding::Shape(text, metrics, shape)).ok()?;
@@ -251,7 +257,7 @@ fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics
     // A symbol that takes the blank after it must leave the cell before it alone.
     let margin = if text.has_room_after && shrink { margin.max(0.0) } else { margin };
     let offset = [(margin - left * scale).round(), metrics.baseline as f32 - (baseline * scale).round()];
-    Shaped { buffer, offset, scale }
+    Shaped { buffer, offset, scale, ink: OnceCell::new() }
 }
 
 #[cfg(test)]

@@ -39,11 +39,11 @@ pub fn draw(renderer: &mut Renderer, frame: &Frame) -> Image {
 /// No font has these as one glyph.
 const MARKED: [&str; 6] = ["b\u{301}", "Q\u{308}", "x\u{302}\u{301}", "q\u{323}", "ж\u{303}", "ב\u{5b8}"];
 
-/// Like [`draw`], by way of a mirror.
-pub fn reflect(renderer: &mut Renderer, mirror: &mut CpuFramebuffer, frame: &Frame, pixels: &mut [u32]) {
+/// Like [`draw`], by way of a framebuffer in main memory.
+pub fn draw_in_memory(renderer: &mut Renderer, framebuffer: &mut CpuFramebuffer, frame: &Frame, pixels: &mut [u32]) {
     wait_for("the system's fonts", || {
         renderer.update(frame.panes.clone(), frame.background());
-        mirror.update(renderer, pixels).unwrap();
+        framebuffer.update(renderer, pixels).unwrap();
         (!renderer.is_waiting_for_fonts()).then_some(())
     })
 }
@@ -224,19 +224,19 @@ fn large_emoji_that_overfill_the_atlas_are_drawn_screen_after_screen() {
 }
 
 #[test]
-fn a_mirror_shows_letters_that_it_has_seen_without_the_adapter_and_exactly() {
+fn a_cpu_framebuffer_shows_letters_that_it_has_seen_without_the_adapter_and_exactly() {
     let printable = String::from_iter(' '..='~');
     for scale in [1.0, 1.25, 2.0] {
-        let [mut mirrored, mut whole] = [(); 2].map(|()| renderer(PREFERRED_BACKENDS, [700, 50], scale));
-        let mut mirror = CpuFramebuffer::default();
+        let [mut cached, mut whole] = [(); 2].map(|()| renderer(PREFERRED_BACKENDS, [700, 50], scale));
+        let mut framebuffer = CpuFramebuffer::default();
         let mut pixels = vec![0; 700 * 50];
         let mut random = fastrand::Rng::with_seed(2);
         let mut show = |text: &str, style| {
             let mut frame = blank(&whole);
             frame.write(frame.area(), text, style);
-            reflect(&mut mirrored, &mut mirror, &frame, &mut pixels);
+            draw_in_memory(&mut cached, &mut framebuffer, &frame, &mut pixels);
             assert!(pixels == draw(&mut whole, &frame).pixels, "{text:?} at {scale}");
-            mirrored.work.frames_drawn
+            cached.work.frames_drawn
         };
         assert_eq!(show("to be", Style::TEXT), show("to be bet", Style::TEXT));
         assert_eq!(show("e\u{301} a\u{308}", Style::TEXT), show("a\u{308} e\u{301}", Style::TEXT));
@@ -254,9 +254,9 @@ fn a_mirror_shows_letters_that_it_has_seen_without_the_adapter_and_exactly() {
 }
 
 #[test]
-fn a_mirror_tells_apart_cells_that_differ_in_one_thing() {
-    let [mut mirrored, mut whole] = [(); 2].map(|()| renderer(PREFERRED_BACKENDS, [90, 20], 1.0));
-    let mut mirror = CpuFramebuffer::default();
+fn a_cpu_framebuffer_tells_apart_cells_that_differ_in_one_thing() {
+    let [mut cached, mut whole] = [(); 2].map(|()| renderer(PREFERRED_BACKENDS, [90, 20], 1.0));
+    let mut framebuffer = CpuFramebuffer::default();
     let mut pixels = vec![0; 90 * 20];
     let changes: [fn(&mut Cell); 7] = [
         |cell| cell.underline ^= true,
@@ -274,7 +274,7 @@ fn a_mirror_tells_apart_cells_that_differ_in_one_thing() {
             change(&mut frame.panes[0].rows[0].cells[1]);
             for cursor in [0, 0x80].map(Rgb::hex) {
                 frame.panes[0].rows[0].cursor = cursor;
-                reflect(&mut mirrored, &mut mirror, &frame, &mut pixels);
+                draw_in_memory(&mut cached, &mut framebuffer, &frame, &mut pixels);
                 whole.forget_frame();
                 assert!(pixels == draw(&mut whole, &frame).pixels, "{text:?} at step {step}");
             }
@@ -392,17 +392,6 @@ fn a_ligature_changes_its_own_signs_and_moves_no_others() {
     }
 }
 
-#[test]
-fn cells_beside_right_to_left_words_are_copied_from_tiles() {
-    let mut renderer = renderer(PREFERRED_BACKENDS, [1920, 1080], 1.0);
-    let frame = prose(&renderer, &"one note שלום ".repeat(15));
-    draw(&mut renderer, &frame);
-    let before = renderer.work.glyphs_drawn;
-    renderer.forget_frame();
-    draw(&mut renderer, &frame);
-    assert_eq!(renderer.work.glyphs_drawn - before, 15 * frame.viewport.rows);
-}
-
 /// Words of many scripts in many styles, under a pane that has scrolled by part of a row.
 fn medley(renderer: &Renderer, inks: u32, random: &mut fastrand::Rng) -> Frame {
     let common = ["fjord ", "W_A/V", "(x)", "   ", "мир ", "─┼█", "Å", "日本", "語", "مرحبا "];
@@ -435,51 +424,29 @@ fn medley(renderer: &Renderer, inks: u32, random: &mut fastrand::Rng) -> Frame {
 }
 
 #[test]
-fn cells_that_are_copied_from_tiles_equal_those_that_are_drawn() {
+fn cached_cells_equal_drawn_ones_in_every_script_and_after_a_zoom() {
     let mut random = fastrand::Rng::with_seed(5);
-    // With many inks there are not enough tiles for all.
-    for (backends, scale, inks) in
-        [(PREFERRED_BACKENDS, 1.0, 1), (PREFERRED_BACKENDS, 1.1, 256), (Backends::GL, 1.0, 1)]
-    {
-        let [mut tiled, mut untiled] = [(); 2].map(|()| renderer(backends, [1603, 1207], scale));
-        let frame = medley(&tiled, inks, &mut random);
-        let mut growing = blank(&untiled);
-        draw(&mut untiled, &growing);
-        // Half a frame at a time is too little for tiles.
-        growing.panes[0].rows[..30].clone_from_slice(&frame.panes[0].rows[..30]);
-        draw(&mut untiled, &growing);
-        let expected = draw(&mut untiled, &frame);
-        assert!(draw(&mut tiled, &frame) == expected, "{backends:?} as fonts arrive, with {inks} inks");
-
-        let before = tiled.work.glyphs_drawn;
-        tiled.forget_frame();
-        assert!(draw(&mut tiled, &frame) == expected, "{backends:?}, with {inks} inks");
-        let glyphs = tiled.work.glyphs_drawn - before;
-        assert!(inks > 1 || glyphs < 4000, "{glyphs} glyphs, so little was copied");
+    for backends in [PREFERRED_BACKENDS, Backends::GL] {
+        let [mut cached, mut whole] = [(); 2].map(|()| renderer(backends, [1, 1], 1.0));
+        let mut framebuffer = CpuFramebuffer::default();
+        let mut pixels = vec![0; 803 * 707];
+        // With many inks, the cache overflows.
+        for (scale, inks) in [(1.0, 1), (1.0, 1), (1.1, 1), (1.1, 256), (1.1, 1)] {
+            cached.resize([803, 707], scale);
+            whole.resize([803, 707], scale);
+            whole.forget_frame();
+            let frame = medley(&whole, inks, &mut random);
+            draw_in_memory(&mut cached, &mut framebuffer, &frame, &mut pixels);
+            assert!(pixels == draw(&mut whole, &frame).pixels, "{backends:?} at {scale}, with {inks} inks");
+        }
     }
 }
 
 #[test]
-fn tiles_are_drawn_anew_for_another_size_of_text() {
-    let [mut zoomed, mut fresh] = [0.4, 0.5].map(|scale| renderer(PREFERRED_BACKENDS, [800, 600], scale));
-    let frame = medley(&zoomed, 1, &mut fastrand::Rng::with_seed(1));
-    draw(&mut zoomed, &frame);
-    zoomed.resize([800, 600], 0.5);
-    let frame = medley(&fresh, 1, &mut fastrand::Rng::with_seed(1));
-    assert!(draw(&mut zoomed, &frame) == draw(&mut fresh, &frame));
-}
-
-#[test]
-fn a_screen_of_text_takes_a_glyph_for_each_kind_of_cell_and_no_more() {
+fn a_screen_of_text_shapes_each_letter_once() {
     let mut renderer = renderer(PREFERRED_BACKENDS, [1920, 1080], 1.0);
-    let mut frame = blank(&renderer);
-    (0..54).for_each(|row| _ = frame.write(frame.area().row(row), &"one note ".repeat(24)[row % 3..], Style::TEXT));
+    let frame = prose(&renderer, &"one note ".repeat(23));
     draw(&mut renderer, &frame);
-    let RenderStats { clusters_shaped, glyphs_drawn, bytes_uploaded, .. } = renderer.work;
-    // A tile is also offered the glyphs on either side.
-    assert!(clusters_shaped == 4 && glyphs_drawn <= 4 * 3, "{:?}", renderer.work);
-    assert!(bytes_uploaded < 12 * 213 * 54, "{:?}", renderer.work);
-    renderer.forget_frame();
-    draw(&mut renderer, &frame);
-    assert_eq!(renderer.work.glyphs_drawn, glyphs_drawn);
+    let RenderStats { clusters_shaped, glyphs_drawn, .. } = renderer.work;
+    assert_eq!((clusters_shaped, glyphs_drawn), (4, 7 * 23 * 54));
 }

@@ -6,7 +6,7 @@ use wgpu::Backends;
 use zcoder_gui::gpu::{CpuFramebuffer, PREFERRED_BACKENDS};
 use zcoder_gui::ui::input::Input;
 
-use crate::gpu::renderer::{draw, reflect, renderer};
+use crate::gpu::renderer::{draw, draw_in_memory, renderer};
 use crate::support::driver::{Driver, point_at};
 use crate::support::http::{Response, Server};
 use crate::support::model::*;
@@ -182,9 +182,9 @@ fn a_pictures_bytes_arrive_as_they_are_in_every_format_of_a_surface() {
 fn pictures_scroll_and_are_covered_as_text_is() {
     let mut driver = illustrated();
     let mut random = fastrand::Rng::with_seed(1);
-    let [mut whole, mut kept, mut mirrored] = [(); 3].map(|()| renderer(PREFERRED_BACKENDS, [520, 400], 1.0));
+    let [mut whole, mut kept, mut cached] = [(); 3].map(|()| renderer(PREFERRED_BACKENDS, [520, 400], 1.0));
     driver.viewport = whole.geometry().viewport();
-    let mut mirror = CpuFramebuffer::default();
+    let mut framebuffer = CpuFramebuffer::default();
     let mut pixels = vec![0; 520 * 400];
     let mut frames_with_picture = 0;
     for step in 0..200 {
@@ -196,8 +196,8 @@ fn pictures_scroll_and_are_covered_as_text_is() {
         whole.forget_frame();
         let expected = draw(&mut whole, &frame);
         assert!(draw(&mut kept, &frame) == expected, "the texture, at step {step}");
-        reflect(&mut mirrored, &mut mirror, &frame, &mut pixels);
-        assert!(pixels == expected.pixels, "the mirror, at step {step}");
+        draw_in_memory(&mut cached, &mut framebuffer, &frame, &mut pixels);
+        assert!(pixels == expected.pixels, "the framebuffer, at step {step}");
         frames_with_picture +=
             usize::from(frame.panes.iter().flat_map(|pane| &pane.rows).any(|row| !row.pictures.is_empty()));
     }

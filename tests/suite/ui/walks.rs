@@ -14,7 +14,7 @@ use zcoder_gui::ui::canvas::grid::COVERED;
 use zcoder_gui::ui::input::Input;
 use zcoder_gui::ui::input::bindings::BINDINGS;
 
-use crate::gpu::renderer::{draw, reflect, renderer};
+use crate::gpu::renderer::{draw, draw_in_memory, renderer};
 use crate::support::driver::window_commands;
 use crate::support::driver::{Driver, ROOMY, point_at};
 use crate::support::model::*;
@@ -165,10 +165,10 @@ fn long_transcript() -> Driver {
 fn frames_that_are_repaired_equal_those_drawn_whole() {
     let mut driver = long_transcript();
     let mut random = Rng::with_seed(1);
-    let [mut whole, mut kept, mut mirrored] = [(); 3].map(|()| renderer(PREFERRED_BACKENDS, [1, 1], 1.0));
+    let [mut whole, mut kept, mut cached] = [(); 3].map(|()| renderer(PREFERRED_BACKENDS, [1, 1], 1.0));
     let mut size = [500, 330];
     let mut scale = 1.0;
-    let mut mirror = CpuFramebuffer::default();
+    let mut framebuffer = CpuFramebuffer::default();
     let mut pixels = Vec::new();
     let session = SessionId(driver.project.newest_session());
     let entry = EntryId(99);
@@ -192,7 +192,7 @@ fn frames_that_are_repaired_equal_those_drawn_whole() {
                 tell(&mut driver, EventKind::Delta { entry, channel: Channel::Text, text, tokens: 1 });
             }
         }
-        for renderer in [&mut whole, &mut kept, &mut mirrored] {
+        for renderer in [&mut whole, &mut kept, &mut cached] {
             renderer.resize(size, scale);
         }
         driver.viewport = whole.geometry().viewport();
@@ -201,8 +201,8 @@ fn frames_that_are_repaired_equal_those_drawn_whole() {
         let expected = draw(&mut whole, &frame);
         assert!(draw(&mut kept, &frame) == expected, "the texture, at step {step}");
         pixels.resize(expected.pixels.len(), 0);
-        reflect(&mut mirrored, &mut mirror, &frame, &mut pixels);
-        assert!(pixels == expected.pixels, "the mirror, at step {step}");
+        draw_in_memory(&mut cached, &mut framebuffer, &frame, &mut pixels);
+        assert!(pixels == expected.pixels, "the framebuffer, at step {step}");
     }
     assert!(2 * kept.work.rows_drawn < whole.work.rows_drawn, "{:?} against {:?}", kept.work, whole.work);
 }

@@ -7,12 +7,12 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::cell_key::{CellKey, CellKeys};
+use crate::gpu::Renderer;
 use crate::gpu::damage::Damage;
 use crate::gpu::draw::pictures;
 use crate::gpu::geometry::Geometry;
 use crate::gpu::row_span::{RowSpan, row_spans};
 use crate::gpu::text::glyphs::GlyphRenderer;
-use crate::ui::canvas::grid::Pane;
 
 const MAX_PIXELS: usize = 1 << 19;
 
@@ -25,14 +25,6 @@ pub struct CellPixelCache {
     pixels: HashMap<u32, Box<[u32]>>,
 }
 
-/// A frame, and the pixels that are to show it.
-pub struct FramePixels<'a> {
-    pub panes: &'a [Pane],
-    pub glyphs: &'a mut GlyphRenderer,
-    pub geometry: Geometry,
-    pub pixels: &'a mut [u32],
-}
-
 /// Returns where each row of a cell's pixels lies among the window's, as far as the row span shows them.
 fn places(row_span: &RowSpan, column: usize, geometry: Geometry) -> impl Iterator<Item = Range<usize>> + use<> {
     let area = row_span.part(column..column + 1).bounds;
@@ -42,14 +34,16 @@ fn places(row_span: &RowSpan, column: usize, geometry: Geometry) -> impl Iterato
 
 impl CellPixelCache {
     /// Repairs the row spans for which the cache has every cell, and returns the damage that is left.
-    pub fn apply(&mut self, damage: &Damage, FramePixels { panes, glyphs, geometry, pixels }: FramePixels) -> Damage {
+    pub fn apply(&mut self, damage: &Damage, renderer: &mut Renderer, pixels: &mut [u32]) -> Damage {
+        let geometry = renderer.geometry();
+        let Renderer { drawn: panes, glyphs, .. } = renderer;
         self.make_room(geometry, glyphs.epoch);
         let mut rest = Damage::default();
         for row_span in row_spans(panes, damage, geometry) {
             let cut_off = (row_span.bounds.top - row_span.place(0..0).top) as usize;
             let is_done = self.cell_keys_of(&row_span, glyphs).all(|(column, cell_key)| {
-                let Some(stamp) = cell_key.and_then(|cell_key| self.pixels.get(&cell_key.number)) else { return false };
-                let rows = stamp.chunks(geometry.cell.width as usize).skip(cut_off);
+                let Some(cell) = cell_key.and_then(|cell_key| self.pixels.get(&cell_key.number)) else { return false };
+                let rows = cell.chunks(geometry.cell.width as usize).skip(cut_off);
                 for (place, row) in places(&row_span, column, geometry).zip(rows) {
                     pixels[place].copy_from_slice(row);
                 }
@@ -65,15 +59,17 @@ impl CellPixelCache {
     }
 
     /// Keeps what has just been `drawn`.
-    pub fn take(&mut self, drawn: &Damage, FramePixels { panes, glyphs, geometry, pixels }: FramePixels) {
+    pub fn keep(&mut self, drawn: &Damage, renderer: &mut Renderer, pixels: &[u32]) {
+        let geometry = renderer.geometry();
+        let Renderer { drawn: panes, glyphs, .. } = renderer;
         let is_uncut = |row_span: &RowSpan| row_span.bounds == row_span.place(row_span.cells.clone());
         let shows_its_cells = |row_span: &RowSpan| row_span.row.pictures.is_empty();
         for row_span in row_spans(panes, drawn, geometry).into_iter().filter(is_uncut).filter(shows_its_cells) {
             self.make_room(geometry, glyphs.epoch);
             for (column, cell_key) in self.cell_keys_of(&row_span, glyphs) {
-                let stamp = || places(&row_span, column, geometry).flat_map(|place| &pixels[place]).copied().collect();
+                let cell = || places(&row_span, column, geometry).flat_map(|place| &pixels[place]).copied().collect();
                 if let Some(cell_key) = cell_key {
-                    self.pixels.entry(cell_key.number).or_insert_with(stamp);
+                    self.pixels.entry(cell_key.number).or_insert_with(cell);
                 }
             }
         }

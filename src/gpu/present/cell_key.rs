@@ -10,12 +10,11 @@ use crate::gpu::text::glyphs::{GlyphRenderer, Overhang};
 use crate::gpu::text::shaper::{Letters, Text};
 use crate::ui::canvas::grid::{CLUSTER, COVERED, Cell, RUN, Row};
 
-/// The identity of a cell's pixels, under which the caches keep them.
+/// The identity of a cell's pixels, under which the cache keeps them.
 #[derive(Clone, Copy, Default)]
 pub struct CellKey {
     /// A number, counted from 1, that is shared only by cells with the same pixels.
     pub number: u32,
-    pub has_glyphs: bool,
     overhang: Overhang,
 }
 
@@ -145,7 +144,7 @@ impl CellKeys {
 
     #[cold]
     fn add(&mut self, key: Key, overhang: Overhang) -> Option<CellKey> {
-        let cell_key = CellKey { number: self.next_number()?, has_glyphs: true, overhang };
+        let cell_key = CellKey { number: self.next_number()?, overhang };
         Some(*self.known.entry(key).or_insert(cell_key))
     }
 

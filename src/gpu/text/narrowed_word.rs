@@ -1,50 +1,45 @@
-//! Puts the glyphs of a word or a cluster together as one, which glyphon places as quickly as a letter.
+//! Narrows an Indic word to fit its cells.
+//!
+//! Such words differ so much in width that shrinking would give each a size of its own. glyphon scales both ways alike,
+//! so the word's glyphs are put together here as one mask.
 
 use cosmic_text::{FontSystem, SwashCache, SwashContent};
 
 use super::shaper::Shaped;
 use crate::gpu::geometry::{CellMetrics, PixelRect};
 
-/// No word has more glyphs. This limit and the next keep a merged glyph quick to make, and small enough for any atlas.
+/// No word has more glyphs. This limit and the next keep a mask quick to make, and small enough for any atlas.
 const MAX_GLYPHS: usize = 64;
 const MAX_WIDTH: i32 = 1024;
-/// How many glyph images are cached. Words share them, but one that is shrunk to fit has them in a size of its own.
-const IMAGES_KEPT: usize = 2048;
 
 /// The ink of several glyphs as one coverage mask.
-pub struct MergedGlyph {
+pub struct NarrowedWord {
     /// The mask's place from the top left of the first cell. It is no larger than the ink.
     pub area: PixelRect,
     pub coverage: Vec<u8>,
 }
 
-impl MergedGlyph {
-    /// Merges the glyphs of `shaped`. Returns `None` for a single glyph, for too many, and for any in colour.
-    /// With `keeps_height`, a text that is too wide is narrowed in place of being shrunk.
+impl NarrowedWord {
+    /// Draws `shaped` at its full height and its fitted width. Returns `None` for too many glyphs, and for any in colour.
     pub fn of(
         shaped: &Shaped,
         cells: usize,
-        keeps_height: bool,
         cell: CellMetrics,
         fonts: &mut FontSystem,
         swash: &mut SwashCache,
     ) -> Option<Self> {
         let line = shaped.buffer.layout_runs().next()?;
         let right = (cells as i32 + 1) * cell.width;
-        if !(2..=MAX_GLYPHS).contains(&line.glyphs.len()) || right > MAX_WIDTH {
+        if line.glyphs.len() > MAX_GLYPHS || right > MAX_WIDTH {
             return None;
         }
-        if swash.image_cache.len() > IMAGES_KEPT {
-            swash.image_cache.clear();
-        }
-        let narrowing = if keeps_height { shaped.scale } else { 1.0 };
-        let scale = shaped.scale / narrowing;
-        let baseline = (line.line_y * scale).round();
+        let narrowing = shaped.scale;
+        let baseline = line.line_y.round();
         let offset = ((shaped.offset[0] / narrowing).round(), cell.baseline as f32 - baseline);
         let right = (right as f32 / narrowing) as i32;
         let mut dots = Vec::new();
-        for glyph in line.glyphs.iter().map(|glyph| glyph.physical(offset, scale)) {
-            let Some(image) = swash.get_image(fonts, glyph.cache_key) else { continue };
+        for glyph in line.glyphs.iter().map(|glyph| glyph.physical(offset, 1.0)) {
+            let Some(image) = swash.get_image_uncached(fonts, glyph.cache_key) else { continue };
             if image.content != SwashContent::Mask {
                 return None;
             }
@@ -66,8 +61,7 @@ impl MergedGlyph {
             let below = &mut coverage[((y - top) * width + x - left) as usize];
             *below += ((u16::from(u8::MAX - *below) * u16::from(fg) + 127) / 255) as u8;
         }
-        let merged = Self { area, coverage };
-        Some(if narrowing < 1.0 { merged.narrowed(narrowing) } else { merged })
+        Some(Self { area, coverage }.narrowed(narrowing))
     }
 
     /// Returns the mask with its width multiplied by `factor`. Each pixel's ink is shared by the two that it falls on.
@@ -97,7 +91,7 @@ mod tests {
 
     #[test]
     fn narrowing_keeps_the_height_and_solid_ink_solid() {
-        let wide = MergedGlyph { area: PixelRect { left: 0, top: 3, right: 5, bottom: 5 }, coverage: vec![255; 10] };
+        let wide = NarrowedWord { area: PixelRect { left: 0, top: 3, right: 5, bottom: 5 }, coverage: vec![255; 10] };
         let narrow = wide.narrowed(0.6);
         assert_eq!((narrow.area.size(), narrow.coverage), ([3, 2], vec![255; 6]));
     }
