@@ -218,9 +218,9 @@ impl ToolRegistry {
         self.listed().any(|tool| tool.spec.name == name)
     }
 
-    /// Returns whether a call of this name would run.
-    pub fn has(&self, name: &str) -> bool {
-        self.named(name).is_some()
+    /// Returns whether a call is to one of the tools, in our spelling or in another agent's.
+    pub fn understands(&self, call: &ToolCall) -> bool {
+        self.named(&self.interpret(call).name).is_some()
     }
 
     pub fn kind_of(&self, name: &str) -> Option<ToolKind> {

@@ -359,6 +359,8 @@ pub const EMPTY_REPLY: &str =
     "Your reply was empty, or its tool call was not valid JSON. Call a tool, or give your answer.";
 pub const MALFORMED_CALL: &str =
     "Your tool call could not be parsed, so nothing ran. Make it again in the exact tool-call format.";
+pub const CALL_IN_TEXT: &str = "Your reply had a tool call as text, so nothing ran. To make the call, send it alone, with no fence \
+    and no other words. If it was only an example, give your answer again.";
 pub const CUT_OFF_CALL: &str =
     "Your reply hit the length limit before it was complete, so nothing ran. Take a smaller step.";
 pub const REPETITION: &str =

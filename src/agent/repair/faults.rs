@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::text_calls::{self, MARKUP};
 use super::{ModelResponse, is_lfm};
 use crate::agent::context::prompts;
+use crate::agent::models::active_model::ModelSetup;
 use crate::protocol::{Message, ToolSpec};
 
 /// Something that is wrong with a reply, and the note that asks the model to try again.
@@ -12,8 +13,17 @@ pub struct Fault {
     pub nudge: &'static str,
     /// The description that the user is shown.
     pub problem: &'static str,
-    /// The reply may be right after all, so it is questioned only once.
-    pub is_a_guess: bool,
+    /// Why the reply may be right after all, in which case it is questioned only once.
+    pub doubt: Option<Doubt>,
+}
+
+/// A reason why a reply that looks faulty may be a sound answer.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Doubt {
+    /// What looks like a call may only be an example of one.
+    MayBeExample,
+    /// What the model says about its tools or about a file may be true.
+    MayBeTrue,
 }
 
 const MAX_MARKUP_HEAD_BYTES: usize = 120;
@@ -30,9 +40,11 @@ const NO_TOOLS: [&str; 7] = [
 ];
 const ABSENT: [&str; 5] = ["does not exist", "doesn't exist", "not found", "no such file", "not present"];
 
-pub fn fault(reply: &ModelResponse, tools: &[ToolSpec], history: &[Message], model: &str) -> Option<Fault> {
-    let certain = |nudge, problem| Some(Fault { nudge, problem, is_a_guess: false });
-    let guess = |nudge, problem| Some(Fault { nudge, problem, is_a_guess: true });
+/// Returns what is wrong with a reply, or `None` if it has calls or can stand as the answer.
+pub fn fault(reply: &ModelResponse, setup: &ModelSetup, history: &[Message], model: &str) -> Option<Fault> {
+    let certain = |nudge, problem| Some(Fault { nudge, problem, doubt: None });
+    let guess = |nudge, problem, doubt| Some(Fault { nudge, problem, doubt: Some(doubt) });
+    let tools = &setup.tools;
     let text = reply.text.trim();
     let as_text = "The model wrote a tool call as text.";
     match text {
@@ -44,7 +56,11 @@ pub fn fault(reply: &ModelResponse, tools: &[ToolSpec], history: &[Message], mod
         _ if tools.is_empty() => return None,
         _ if let Some(start) = text_calls::find_in_prose(text, 0, &MARKUP) => {
             let nudge = if reply.cut_off { prompts::CUT_OFF_CALL } else { prompts::MALFORMED_CALL };
-            return if text_calls::starts_line(text, start) { certain(nudge, as_text) } else { guess(nudge, as_text) };
+            return if text_calls::starts_line(text, start) {
+                certain(nudge, as_text)
+            } else {
+                guess(nudge, as_text, Doubt::MayBeExample)
+            };
         }
         _ if is_call_in_unknown_markup(text, tools) => return certain(prompts::MALFORMED_CALL, as_text),
         _ => {}
@@ -63,16 +79,16 @@ pub fn fault(reply: &ModelResponse, tools: &[ToolSpec], history: &[Message], mod
     if says("json") || (says("plan") && (says("just") || says("only"))) {
         return None;
     }
-    let whole_calls =
-        |text: &str| text_calls::listed(text.trim()).filter(|(_, rest)| rest.is_empty()).map(|(calls, _)| calls);
-    let fenced = text.strip_prefix("```").and_then(|text| Some(text.strip_suffix("```")?.split_once('\n')?.1));
-    let is_offered = |name: &str| tools.iter().any(|tool| tool.name == name);
-    if whole_calls(text).is_some() {
-        return guess(prompts::UNKNOWN_TOOL, as_text);
-    } else if fenced.and_then(whole_calls).is_some_and(|calls| is_offered(&calls[0].name)) {
-        return guess(prompts::MALFORMED_CALL, as_text);
-    } else if !is_lfm(model) {
-        return None;
+    if text_calls::listed(text).is_some_and(|(_, rest)| rest.is_empty()) {
+        return guess(prompts::UNKNOWN_TOOL, as_text, Doubt::MayBeExample);
+    }
+    // A call beside other text is never run, as only the model knows whether it is an example.
+    match text_calls::find_on_own_lines(text, |call| setup.tool_registry.understands(call)) {
+        // An answer introduces or fences its example, unless an example is all that was asked for.
+        Some(0) if !says("example") => return certain(prompts::CALL_IN_TEXT, as_text),
+        Some(_) => return guess(prompts::CALL_IN_TEXT, as_text, Doubt::MayBeExample),
+        None if !is_lfm(model) => return None,
+        None => {}
     }
 
     let lower = text.to_lowercase().replace('’', "'");
@@ -83,9 +99,9 @@ pub fn fault(reply: &ModelResponse, tools: &[ToolSpec], history: &[Message], mod
     if serde_json::from_str(text).is_ok_and(|value| is_working_notes(&value)) {
         certain(prompts::NOT_JSON, "The model wrote JSON in place of a call or an answer.")
     } else if has(&NO_TOOLS) {
-        guess(prompts::TOOLS_EXIST, "The model says that it has no tools.")
+        guess(prompts::TOOLS_EXIST, "The model says that it has no tools.", Doubt::MayBeTrue)
     } else if has(&ABSENT) && has(&["file"]) && used.peek().is_some() && used.all(|name| name == "search") {
-        guess(prompts::LIST_FILES, "The model calls a file absent after searching only contents.")
+        guess(prompts::LIST_FILES, "The model calls a file absent after searching only contents.", Doubt::MayBeTrue)
     } else {
         None
     }

@@ -62,7 +62,7 @@ pub fn normalise(reply: &mut ModelResponse, tools: Option<&ToolRegistry>, model:
     if reply.calls.is_empty()
         && !reply.cut_off
         && let Some((prose, calls)) = recover(&reply.text)
-        && tools.is_some_and(|tools| calls.iter().all(|call| tools.has(&tools.interpret(call).name)))
+        && tools.is_some_and(|tools| calls.iter().all(|call| tools.understands(call)))
     {
         reply.text = prose;
         reply.calls = calls;

@@ -46,8 +46,21 @@ pub fn recover(text: &str) -> Option<(String, Vec<ToolCall>)> {
     (!calls.is_empty() && !is_mentioned && !prose.contains("think>")).then(|| (prose.trim().to_owned(), calls))
 }
 
+/// Returns the position of the first call that `is_known` and has its lines to itself, in a fence or outside one.
+pub fn find_on_own_lines(text: &str, is_known: impl Fn(&ToolCall) -> bool) -> Option<usize> {
+    let is_call = |start: &usize| {
+        let Some((calls, rest)) = listed(&text[*start..]) else { return false };
+        let rest_of_line = rest.lines().next().unwrap_or_default();
+        rest_of_line.trim().trim_matches('`').is_empty() && calls.iter().any(&is_known)
+    };
+    let brackets = text.match_indices(['{', '[']).map(|(start, _)| start);
+    // Each try may read all the rest of the text, so their number is limited.
+    brackets.filter(|start| starts_line(text, *start)).take(MAX_CALLS).find(is_call)
+}
+
 pub fn starts_line(text: &str, position: usize) -> bool {
-    text[..position].rsplit('\n').next().is_none_or(|before| before.trim().is_empty())
+    let before = text[..position].trim_end_matches(|letter: char| letter.is_whitespace() && letter != '\n');
+    before.is_empty() || before.ends_with('\n')
 }
 
 /// Returns the position of the first of `markers` after `from` that is in no code and no block quote.

@@ -35,7 +35,8 @@ use user_request::{Expansion, UserRequest};
 use super::context::prompts;
 use super::models::active_model::{ModelSetup, RareTools};
 use super::models::edit_format::Evidence;
-use super::repair::{Habits, faults};
+use super::repair::Habits;
+use super::repair::faults::{self, Doubt};
 use super::user_hooks;
 use crate::config::Settings;
 use crate::model::Hosting;
@@ -101,8 +102,8 @@ pub struct Turn {
     /// The answer that drew a query, until the model goes on working.
     postponed: Option<String>,
     nudges: u32,
-    /// A reply that might have been right has been questioned.
-    has_guessed: bool,
+    /// The doubt about a reply that has been questioned, though it might have been right.
+    questioned: Option<Doubt>,
     retries: Retries,
     editing: Editing,
     /// The last request asked for edits in text.
@@ -136,7 +137,7 @@ impl Turn {
             has_had_edit_fault: false,
             postponed: None,
             nudges: 0,
-            has_guessed: false,
+            questioned: None,
             retries: Retries::default(),
             editing: Editing::default(),
             has_asked_for_text: false,
@@ -334,10 +335,10 @@ impl Turn {
             return Break(WorkResult::Failed(SPENT_ON_REASONING.into()));
         }
         self.overflows = 0;
-        let fault = faults::fault(&reply, &setup.tools, &journal.lock().history().messages, &self.cx.model.name);
-        let may_guess = !self.has_guessed && self.nudges < self.cx.settings().guards.incomplete_retries;
-        if let Some(fault) = fault.filter(|fault| may_guess || !fault.is_a_guess) {
-            self.has_guessed |= fault.is_a_guess;
+        let fault = faults::fault(&reply, setup, &journal.lock().history().messages, &self.cx.model.name);
+        let may_guess = self.questioned.is_none() && self.nudges < self.cx.settings().guards.incomplete_retries;
+        if let Some(fault) = fault.filter(|fault| may_guess || fault.doubt.is_none()) {
+            self.questioned = self.questioned.or(fault.doubt);
             journal.lock().end_reply(ReplyState::Broken);
             let note = record_edit_trouble(&self.request, &self.cx);
             return self.nudge(note.as_deref().unwrap_or(fault.nudge), fault.problem);
@@ -370,6 +371,8 @@ impl Turn {
         } else if !calls.is_empty() {
             self.nudges = 0;
             self.postponed = None;
+            // A model that has gone on to make a real call may well write its next one as text again.
+            self.questioned.take_if(|doubt| *doubt == Doubt::MayBeExample);
             self.run_calls(&calls, setup).await
         } else if cut_off {
             self.record_stop(StopCause::TokenLimit);

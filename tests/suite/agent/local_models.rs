@@ -37,7 +37,11 @@ fn other_text_is_an_answer_or_draws_a_nudge() {
     for (model, request, replies, told) in [
         (usual, "go", vec![says(read)], Some("tool: text")),
         (usual, "go", vec![says(&format!("```\n<tool_call>{read}</tool_call>\n```"))], None),
-        (usual, "go", vec![says(&format!("```json\n{read}\n```"))], Some("could not be parsed")),
+        (usual, "go", vec![says(&format!("```json\n{read}\n```"))], Some("send it alone")),
+        (usual, "go", vec![says(&format!("Let me look:\n\n  {read}\nThen we know."))], Some("send it alone")),
+        (usual, "go", vec![says("```\n[Grep(pattern='a')]\n```")], Some("send it alone")),
+        (usual, "go", vec![says(&format!("It sends {read}\n> {read}\n\n{read} is one too."))], None),
+        (usual, "go", vec![says("It holds:\n```\n{\"name\": \"add\", \"arguments\": [1]}\n```")], None),
         (usual, "Show the JSON", vec![says(&format!("```json\n{read}\n```"))], None),
         (
             usual,
@@ -73,6 +77,30 @@ fn other_text_is_an_answer_or_draws_a_nudge() {
         assert_eq!(server.chats().len(), count + usize::from(told.is_some()), "{told:?} {}", run.stdout);
         assert_has(&server.last_history().pop().unwrap(), told.unwrap_or_default());
     }
+}
+
+#[test]
+fn a_call_with_text_after_it_is_never_the_answer_or_a_sub_agents_report() {
+    let search = r#"{"name": "search", "arguments": {"query": "half"}}"#;
+    let pretence = format!("{search}\n```json\n{search}\n```\n\nThe search function was called.");
+    let agent = "---\ndescription: Reviews\ntools: Read, Grep\n---\nReview.";
+    let project = Project::new(&[(".claude/agents/reviewer.md", agent), ("calc.py", "def half(x): pass\n")]);
+    for request in ["Review it", "/agent reviewer Review it"] {
+        let model = Model::new([says(&pretence), says(&pretence), says(search), says("Sound")]);
+        assert_eq!(project.run(&model, &["-p", request]).succeeded().stdout, "Sound\n");
+        assert_has(&model.last_history().pop().unwrap(), "def half");
+    }
+}
+
+#[test]
+fn a_fenced_call_is_questioned_anew_after_a_real_one_and_stands_as_an_example_if_repeated() {
+    let write = r#"{"name": "write_file", "arguments": {"path": "new", "content": "x"}}"#;
+    let example = format!("A call looks like this:\n```json\n{write}\n```");
+    let model = Model::new([says(&example), calls("list_files", json!({})), says(&example), says(&example)]);
+    let project = Project::new(&[]);
+    assert_eq!(project.run(&model, &["--yes", "-p", "go"]).succeeded().stdout.trim_end(), example);
+    assert_eq!(model.chats().len(), 4);
+    assert!(!project.has("new"));
 }
 
 #[test]
