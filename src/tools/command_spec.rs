@@ -235,6 +235,7 @@ impl CommandSpec {
             outcome: if self.confined { outcome + ", in the sandbox" } else { outcome },
             shown: Some(printed),
             elapsed: Some(elapsed),
+            ending: Some(ending),
             effect: ToolEffect::Ran { line: self.line.clone(), purpose },
             changed: blocking(look_back).await?,
             ..ToolOutput::default()

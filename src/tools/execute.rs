@@ -249,9 +249,7 @@ async fn detach(spec: CommandSpec, context: &Context, supervisor: &dyn Superviso
     let effect = ToolEffect::Detached(spec.line.clone());
     let mut output = ToolOutput { effect, ..supervisor.detach(spec, context).await };
     supervisor.finished().await;
-    // Only the result of a task that has ended says how long it took.
-    let is_running = output.elapsed.is_none();
-    if is_cut_off && is_running {
+    if is_cut_off && output.ending.is_none() {
         output.outcome += "; without sandbox_network, nothing can connect to it";
         output.text += "\n[It has a sandbox of its own, where no other command can connect to it.]";
     }

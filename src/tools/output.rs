@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Conclusion, Context};
 use crate::protocol::{Attachment, Excerpt, FileDiff, Message, Policy, StyledOutput, ToolCall};
+use crate::workspace::process::Ending;
 use crate::workspace::process::output::abridge;
 use crate::workspace::shell::Purpose;
 
@@ -18,6 +19,8 @@ pub struct ToolOutput {
     /// What the card shows in place of `text`, when the result is worth showing at once.
     pub shown: Option<StyledOutput>,
     pub elapsed: Option<Duration>,
+    /// How the command has ended, if the call has run one to its end.
+    pub ending: Option<Ending>,
     pub excerpt: Option<Excerpt>,
     pub diffs: Vec<FileDiff>,
     /// The pictures that the model gets with the text.

@@ -66,7 +66,7 @@ fn without_mentions(argument: &str) -> String {
 /// Runs a line as a model's command is run: with a card, an approval, the sandbox and a snapshot.
 async fn output_of(line: &str, max_bytes: usize, cx: &TurnContext) -> Result<String> {
     let output = Batch::new(cx).run_own(RUN_COMMAND, json!({"command": line})).await;
-    let is_answer = output.succeeded || (output.outcome == Ending::Exited(1).exit().outcome && ends_with_search(line));
+    let is_answer = output.succeeded || (output.ending == Some(Ending::Exited(1)) && ends_with_search(line));
     ensure!(is_answer, "`{}` did not succeed ({}).", abridge(line, MAX_QUOTED_BYTES), output.outcome);
     Ok(abridge(output.shown.unwrap_or_default().text.trim_end(), max_bytes))
 }

@@ -25,8 +25,9 @@ pub async fn check_model(settings: &Settings) -> [Notice; 2] {
     );
     let failed = async |error: ModelError| {
         let offer = onboarding::offer(settings, &model, &error).await;
-        let options = offer.options.iter().filter(|way| way.command.contains(' '));
-        let options: String = options.map(|way| format!("\n{}: {}", way.label, way.detail)).collect();
+        // An option without an argument only opens a dialog, and so tells nothing here.
+        let options = offer.options.iter().filter(|option| option.argument.is_some());
+        let options: String = options.map(|option| format!("\n{}: {}", option.label, option.detail)).collect();
         Notice::error(match error.kind {
             Failure::Busy | Failure::RateLimit | Failure::Loading | Failure::Transport => {
                 format!("{} Try again, or look at the server's log.", error.sentence())

@@ -67,6 +67,7 @@ fn installed_models_with_tools_are_offered_and_the_choice_is_remembered() {
     assert_eq!(driver.project.run(&driver.model, &["-p", "hi"]).succeeded().stdout, "Hello from coder:7b\n");
     let named = driver.project.run(&driver.model, &["-m", "absent", "-p", "hi"]);
     assert_has(&named.stderr, "/pull absent");
+    assert_eq!(named.stderr.matches("/pull ").count(), 2, "a suggestion stays beside it: {}", named.stderr);
     named.failed_with("/model coder:7b");
     driver.project.run(&driver.model, &["-p", "/model typo"]).failed_with("typo is not installed");
     assert_eq!(driver.project.run(&driver.model, &["-p", "hi"]).succeeded().stdout, "Hello from coder:7b\n");
@@ -240,7 +241,10 @@ fn doctor_passes_a_sound_machine_and_has_a_remedy_for_each_failure() {
     let sound = finish(project.zcoder(&model.host).env("DISPLAY", &display.name).arg("doctor")).succeeded();
     assert_eq!(marks(&sound.stdout), "✓display ✓adapter ✓fonts ✓server ✓model ✓store ✓sandbox ✓set-up");
     assert!(!project.has("../home"));
-    assert_has(&project.run(&model, &["doctor", "-m", "absent"]).stdout, "ollama pull absent");
+    let without_model = project.run(&model, &["doctor", "-m", "absent"]).stdout;
+    for remedy in ["ollama pull absent", "The window offers", "Pull absent: Download it"] {
+        assert_has(&without_model, remedy);
+    }
 
     project.write("../home/sessions/zcoder-gui.db", "not a database, but long enough to be taken for one");
     let closed = ClosedPort::new();

@@ -50,6 +50,14 @@ fn commands_write_only_where_they_may() {
 }
 
 #[test]
+fn a_search_that_finds_nothing_does_not_stop_a_custom_command() {
+    let project = project(&[(".claude/commands/todos.md", "Found: !`grep TODO a` and no more"), ("a", "done\n")]);
+    let model = Model::new([says("Fine")]);
+    project.run(&model, &["--sandbox", "-p", "/todos"]).succeeded();
+    assert_eq!(model.last_history(), ["user: Found:  and no more"]);
+}
+
+#[test]
 fn our_home_stays_hidden_inside_the_workspace() {
     let project = project(&[("dot/zcoder/config.toml", "# private")]);
     let run = |line: &str| {

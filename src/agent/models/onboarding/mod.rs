@@ -90,7 +90,7 @@ async fn missing_model(model: &ActiveModel) -> Vec<SetupOption> {
     options.extend(pulls);
     if model.name != DEFAULT_MODEL {
         let named = SetupOption::new(format!("Pull {}", model.name), "Download it", "pull").with_argument(&model.name);
-        options.retain(|option| option.command != named.command);
+        options.retain(|option| option.line() != named.line());
         options.insert(0, named);
     }
     options
