@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::{CommandContext, CommandResult, Parsed, at_once, when_idle};
+use super::{CommandContext, CommandResult, Parsed, at_once, not_done, when_idle};
 use crate::agent::context::project::{mcp_servers, reports};
 use crate::agent::models::active_model::ActiveModel;
 use crate::agent::session::SessionHandle;
@@ -40,7 +40,7 @@ pub fn mcp(argument: &str) -> Parsed {
         if let ServerChange::Restart(name) = &change
             && cx.session.services.project_context.server(name).is_none()
         {
-            return Err(format!("Not done: there is no server {name}; see /mcp").into());
+            return Err(not_done(format!("there is no server {name}; see /mcp")).into());
         }
         let model = cx.session.model.active.clone();
         let responder = cx.defer();
@@ -90,7 +90,7 @@ async fn change_servers(
     };
     match prepared {
         _ if context.cancel.is_cancelled() => return WorkResult::Stopped,
-        Err(error) => return WorkResult::Failed(format!("Not done: {error:#}")),
+        Err(error) => return WorkResult::Failed(not_done(error)),
         Ok(()) => {}
     }
     let is_meant = |name: &String| change == ServerChange::Reload || change == ServerChange::Restart(name.clone());

@@ -19,11 +19,13 @@ mod trust;
 mod undo;
 mod worktree;
 
+use std::fmt::Display;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use super::models::selection::Choice;
 use super::panic_guard::reply_later;
+use super::services::ClientMode;
 use super::session::Session;
 use super::session::journal::JournalState;
 use crate::protocol::Capability::*;
@@ -135,6 +137,11 @@ fn done(text: impl Into<String>) -> CommandResult {
     Ok(Some(CommandOutput::Done(text.into())))
 }
 
+/// Words the failure of a command that has changed nothing.
+fn not_done(cause: impl Display) -> String {
+    format!("Not done: {cause:#}")
+}
+
 /// Another session that a command takes its client to.
 pub(super) enum Opening {
     /// A new session, whose worktree may have a name.
@@ -240,6 +247,9 @@ pub(super) fn run(
 ) -> Option<Handoff> {
     let Invocation { name, argument, .. } = invocation;
     tracing::debug!(name, "running a slash command");
+    if session.services.client_mode == ClientMode::Unattended {
+        warn_of_displaced_command(name, journal);
+    }
     let prepared = match COMMANDS.iter().find(|command| command.name() == name) {
         Some(command) => {
             (command.handler)(argument).map_err(|expected| CommandError::WrongArgument(name.clone(), expected))
@@ -252,6 +262,14 @@ pub(super) fn run(
             journal.respond(responder, Err(problem.to_string().into()));
             None
         }
+    }
+}
+
+/// Warns a script that the built-in command runs, and not the user's own of that name. The window asks before it sends
+/// the command, but a script cannot be asked.
+fn warn_of_displaced_command(name: &str, journal: &mut JournalState) {
+    if let Some(own) = CommandRegistry::of_agent(journal.status()).displaced_by(name) {
+        journal.notify(Notice::warning(format!("This is the built-in /{name}. Yours is /{own}")));
     }
 }
 

@@ -1,6 +1,6 @@
 //! The commands for the project's instructions, Skills, agents, memory and check.
 
-use super::{CommandContext, CommandResult, Parsed, as_request, at_once, done, when_idle};
+use super::{CommandContext, CommandResult, Parsed, as_request, at_once, done, not_done, when_idle};
 use crate::agent::context::project::survey::Survey;
 use crate::agent::context::project::{LoadedFiles, memory, reports, skills};
 use crate::agent::custom_commands::{agent_command, skill_command};
@@ -153,8 +153,4 @@ pub fn forget(which: &str) -> Parsed {
         cx.session.model.active.show_context(cx.journal);
         done(format!("Removed {}", counted(gone.len(), "note")))
     })
-}
-
-fn not_done(error: anyhow::Error) -> String {
-    format!("Not done: {error:#}")
 }

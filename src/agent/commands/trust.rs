@@ -1,6 +1,6 @@
 //! `/trust` and `/untrust`.
 
-use super::{Parsed, done, when_idle};
+use super::{Parsed, done, not_done, when_idle};
 use crate::agent::session::approver::Approver;
 use crate::agent::trust::{self, Review, Subject};
 use crate::agent::turn::WorkResult;
@@ -19,7 +19,7 @@ pub fn trust(argument: &str) -> Parsed {
     let subject = subject(argument)?;
     when_idle(move |cx| {
         if !cx.session.services.client_mode.can_ask() {
-            return Err("Not done: nobody can be asked; run `zcoder-gui trust`".into());
+            return Err(not_done("nobody can be asked; run `zcoder-gui trust`").into());
         }
         let project_context = cx.session.model.active.project_context.clone();
         let responder = cx.defer();
@@ -42,7 +42,7 @@ pub fn trust(argument: &str) -> Parsed {
                     WorkResult::Answered(Outcome::Complete, String::new())
                 }
                 Ok(None) => WorkResult::Stopped,
-                Err(error) => WorkResult::Failed(format!("Not done: {error:#}")),
+                Err(error) => WorkResult::Failed(not_done(error)),
             }
         });
         Ok(None)
@@ -52,7 +52,7 @@ pub fn trust(argument: &str) -> Parsed {
 pub fn untrust(argument: &str) -> Parsed {
     let subject = subject(argument)?;
     when_idle(move |cx| {
-        let said = subject.untrust(&cx.session.services.settings).map_err(|error| format!("Not done: {error:#}"))?;
+        let said = subject.untrust(&cx.session.services.settings).map_err(not_done)?;
         cx.session.project_context().refresh(cx.journal);
         cx.session.hooks.set(Default::default());
         done(said)

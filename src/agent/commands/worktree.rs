@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
-use super::{CommandContext, CommandResult, Opening, Parsed, as_request, at_once, done, when_idle};
+use super::{CommandContext, CommandResult, Opening, Parsed, as_request, at_once, done, not_done, when_idle};
 use crate::agent::turn::context::Origin;
 use crate::agent::worktrees::merge;
 use crate::protocol::*;
@@ -18,7 +18,7 @@ pub fn worktree(name: &str) -> Parsed {
     let name = Some(name.to_owned()).filter(|name| !name.is_empty());
     at_once(move |cx| {
         cx.require(Capability::Forks)?;
-        cx.session.services.worktrees().and_then(|worktrees| worktrees.check(name.as_deref())).context("Not done")?;
+        cx.session.services.worktrees().and_then(|worktrees| worktrees.check(name.as_deref())).map_err(not_done)?;
         if cx.journal.exists() || cx.session.is_working() {
             cx.opening = Some(Opening::InWorktree(name));
         } else {
@@ -93,13 +93,13 @@ pub fn worktrees(argument: &str) -> Parsed {
 fn change(name: &str, change: fn(&Worktree, &InUse) -> Result<String>) -> Parsed {
     let name = name.to_owned();
     at_once(move |cx| {
-        let worktree = cx.session.services.worktrees().and_then(|all| all.named(&name)).context("Not done")?;
+        let worktree = cx.session.services.worktrees().and_then(|all| all.named(&name)).map_err(not_done)?;
         let is_in_use = cx.session.is_working() || cx.session.services.shells.is_in_worktree_of(&cx.session.id);
         if worktree.session() == cx.session.id.0 && !is_in_use {
             cx.session.place.unlock();
         }
         let locked = move || change(&worktree, &worktree.lock(LOCK_WAIT)?);
-        cx.output_later(async move { Ok(CommandOutput::Done(blocking(locked).await.context("Not done")?)) })
+        cx.output_later(async move { Ok(CommandOutput::Done(blocking(locked).await.map_err(not_done)?)) })
     })
 }
 

@@ -109,6 +109,10 @@ fn a_hidden_broken_or_escaping_file_is_named() {
         assert_has(&stderr, problem);
     }
     assert_eq!(stderr.matches("Warning").count(), 7, "{stderr}");
+
+    let built_in = project.run(&model, &["-p", "/commit tidy up"]);
+    assert_has(&built_in.stderr, "This is the built-in /commit. Yours is /project:commit");
+    assert_lacks(&project.run(&model, &["-p", "/cost"]).stderr, "built-in");
 }
 
 #[test]
