@@ -34,8 +34,8 @@ pub use repair::{ReplySplitter, recover as recover_calls};
 pub use services::ClientMode;
 pub use worktrees::forget as forget_worktree;
 
-use crate::config::Settings;
-use crate::protocol::{Capability, Readiness, Status};
+use crate::config::{ProviderSettings, Settings};
+use crate::protocol::{Capability, Prompts, Readiness, Status};
 use crate::store::Scope;
 use crate::tools::{ExecPolicy, ToolSessionState};
 use crate::workspace::Workspace;
@@ -56,6 +56,12 @@ pub fn exec_policy(settings: &Settings) -> anyhow::Result<ExecPolicy> {
 
 /// Returns the status that a client can show before the agent has said anything.
 pub fn initial_status(settings: &Settings) -> Status {
+    let server = ProviderRegistry::load(settings).first(settings);
+    status_with(settings, &server, mcp_prompts::before_start(settings), &LoadedFiles::only_commands(settings))
+}
+
+/// Builds the first status from what the caller has read of the provider, the MCP servers and the commands.
+fn status_with(settings: &Settings, server: &ProviderSettings, prompts: Prompts, files: &LoadedFiles) -> Status {
     let mut status = Status {
         project: settings.project(),
         workspace: settings.workspace.to_string_lossy().into_owned(),
@@ -63,11 +69,11 @@ pub fn initial_status(settings: &Settings) -> Status {
         readiness: if settings.warmup { Readiness::WarmingUp } else { Readiness::Ready },
         capabilities: Capability::ALL.into(),
         harnesses: harnesses::installed(settings),
-        prompts: mcp_prompts::before_start(settings).into(),
-        custom_commands: LoadedFiles::only_commands(settings).command_choices(),
+        prompts: prompts.into(),
+        custom_commands: files.command_choices(),
         commands: agent_commands(),
         ..Status::default()
     };
-    selection::name_server(&mut status, &ProviderRegistry::load(settings).first(settings));
+    selection::name_server(&mut status, server);
     status
 }

@@ -68,19 +68,25 @@ pub struct SessionManager {
 impl SessionManager {
     /// Opens the store, with an empty session. It has to be called inside the runtime.
     pub fn new(settings: Settings, exec_policy: ExecPolicy, client_mode: ClientMode, events: EventSender) -> Self {
-        let mut status = super::initial_status(&settings);
-        status.branch = git::branch(&super::workspace(&settings));
+        let store = SharedStore::open(settings.sessions.as_deref());
+        let saved = SavedSessions::new(store.clone(), super::scope(&settings));
+        let services = Arc::new(SharedServices::new(settings, exec_policy, client_mode, store.clone()));
+
+        let SharedServices { settings, project_context, .. } = &*services;
+        let server = services.providers.lock().first(settings);
+        let mut status =
+            super::status_with(settings, &server, project_context.prompts(), &project_context.loaded_files());
+        status.branch = git::branch(&services.workspace);
         if client_mode == ClientMode::Adapter {
             status.readiness = Readiness::Ready;
             // Each of these starts work or changes the session behind the back of an adapter's user.
             status.capabilities.retain(|capability| !matches!(capability, Capability::Background | Capability::Forks));
         }
-        let store = SharedStore::open(settings.sessions.as_deref());
-        let saved = SavedSessions::new(store.clone(), super::scope(&settings));
+
         let signal = Arc::new(ChangeSignal::default());
-        let journal = Journal::new(store.clone(), signal.clone(), events.clone(), saved.fresh(), status);
+        let journal = Journal::new(store, signal.clone(), events.clone(), saved.fresh(), status);
         journal.lock().sends_full_details = client_mode == ClientMode::Adapter;
-        let services = Arc::new(SharedServices::new(settings, exec_policy, client_mode, store));
+
         if let Some(problem) = &services.providers.lock().load_error {
             journal.lock().notify(Notice::warning(problem));
         }

@@ -41,7 +41,11 @@ pub(in crate::agent) async fn ask(review: Review, approver: &Approver<'_>) -> Re
 pub(in crate::agent) async fn offer(cx: &TurnContext) {
     for subject in [Subject::Project, Subject::UsersHooks] {
         let settings = cx.services().settings.clone();
-        let find = move || Ok(Some(Review::new(subject, &settings)).filter(|review| review.is_due(&settings)));
+        let hooks = cx.session.hooks.in_force();
+        let find = move || {
+            let review = Review::with_hooks(subject, &hooks.found, &settings);
+            Ok(review.is_due(&settings).then_some(review))
+        };
         let Ok(Some(review)) = blocking(find).await else { continue };
         if !cx.services().client_mode.is_interactive() {
             warn_of_hooks(&review, cx);

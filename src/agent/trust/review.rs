@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{DECLINED, HOOKS, IMPORT, Subject, Trusted, hooks_record};
 use crate::agent::worktrees::setup::SetupCommand;
 use crate::config::Settings;
-use crate::extensions::hooks::{HookFiles, Owner};
+use crate::extensions::hooks::{HookFile, HookFiles, Owner};
 use crate::extensions::instructions::Instructions;
 use crate::extensions::mcp::{Scope, files};
 use crate::protocol::quoted;
@@ -46,6 +46,12 @@ pub struct Review {
 impl Review {
     /// Reads the files, and so may block. One that has a mistake runs nothing, and is left out.
     pub fn new(subject: Subject, settings: &Settings) -> Self {
+        let HookFiles { files, problems, .. } = HookFiles::read(settings);
+        Self { problems, ..Self::with_hooks(subject, &files, settings) }
+    }
+
+    /// Like [`new`](Self::new), for a caller that has read the files of hooks, and reports their problems itself.
+    pub fn with_hooks(subject: Subject, hook_files: &[HookFile], settings: &Settings) -> Self {
         let trusted = Trusted::load(settings);
         let listed = |heading, text, record: String| Part {
             heading,
@@ -57,7 +63,7 @@ impl Review {
         let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
         let owner = if subject == Subject::Project { Owner::Project } else { Owner::UsersClaude };
         let mut parts = Vec::new();
-        let HookFiles { files: hook_files, problems, .. } = HookFiles::read(settings);
+
         for file in hook_files.iter().filter(|file| file.owner == owner) {
             let mut text = file.review();
             if trusted.had_hooks(file) {
@@ -85,7 +91,7 @@ impl Review {
                 parts.push(listed(heading, quoted(&path.to_string_lossy()), format!("{IMPORT}{}", path.display())));
             }
         }
-        Self { subject, parts, problems, is_sandboxed: settings.sandbox.is_some() }
+        Self { subject, parts, problems: Vec::new(), is_sandboxed: settings.sandbox.is_some() }
     }
 
     pub fn question(&self) -> &'static str {

@@ -15,6 +15,8 @@ use crate::util::blocking;
 #[derive(Default)]
 pub struct InForce {
     pub files: Vec<HookFile>,
+    /// All the files, trusted or not, so that a review need not read them again.
+    pub found: Vec<HookFile>,
     pub project_folder: PathBuf,
     pub problems: Vec<String>,
     pub unsupported: Vec<String>,
@@ -24,13 +26,13 @@ pub struct InForce {
 
 impl InForce {
     pub fn read(settings: &Settings) -> Self {
-        let HookFiles { mut files, project_folder, mut problems, unsupported } = HookFiles::read(settings);
-        let trusted = if files.is_empty() { Trusted::default() } else { Trusted::load(settings) };
-        let lapsed = files.iter().filter(|file| trusted.had_hooks(file)).flat_map(|file| &file.hooks);
+        let HookFiles { files: found, project_folder, mut problems, unsupported } = HookFiles::read(settings);
+        let trusted = if found.is_empty() { Trusted::default() } else { Trusted::load(settings) };
+        let lapsed = found.iter().filter(|file| trusted.had_hooks(file)).flat_map(|file| &file.hooks);
         let lapsed_guards = lapsed.filter(|hook| hook.event == Event::PreToolUse && !hook.is_async).cloned().collect();
-        files.retain(|file| trusted.has_hooks(file));
+        let files = found.iter().filter(|file| trusted.has_hooks(file)).cloned().collect();
         problems.extend(trusted.problem);
-        Self { files, project_folder, problems, unsupported, lapsed_guards }
+        Self { files, found, project_folder, problems, unsupported, lapsed_guards }
     }
 
     /// Like [`read`](Self::read), off the runtime's threads.

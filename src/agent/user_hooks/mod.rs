@@ -71,7 +71,7 @@ impl UserHooks {
         self.session.lock().changed.contains(path)
     }
 
-    fn in_force(&self) -> Arc<InForce> {
+    pub fn in_force(&self) -> Arc<InForce> {
         self.session.lock().in_force.clone()
     }
 

@@ -59,12 +59,14 @@ impl Survey {
         let mut unread: Vec<_> = present.map(|(name, what)| format!("{name}: {what}")).collect();
         let lower_skills = paths.iter().filter(|path| path.contains("/.claude/skills/") && path.ends_with("/SKILL.md"));
         unread.extend(lower_skills.take(MAX_NAMES).map(|path| format!("{path}: a Skill below the workspace")));
+        let hooks = InForce::read(settings);
         Self {
             loaded_files,
             root: root.to_owned(),
             nested: paths.iter().filter(is_nested).cloned().collect(),
-            hooks: InForce::read(settings),
-            reviews: [Subject::Project, Subject::UsersHooks].map(|subject| Review::new(subject, settings)),
+            reviews: [Subject::Project, Subject::UsersHooks]
+                .map(|subject| Review::with_hooks(subject, &hooks.found, settings)),
+            hooks,
             unread,
         }
     }
