@@ -3,15 +3,17 @@
 mod credentials;
 mod extensions;
 mod file;
+mod harnesses;
 mod host;
 mod models;
 mod providers;
+mod relay;
 mod remote;
 mod rule;
 mod sources;
 pub mod table;
-mod team;
 pub mod themes;
+mod trace;
 mod web;
 mod window;
 
@@ -27,14 +29,16 @@ use crate::protocol::Permission;
 pub use credentials::{ApiKey, ApiKeys};
 pub use extensions::{ExtensionSettings, ForwardedServer, ForwardedTransport};
 pub use file::nearest;
+pub use harnesses::{HarnessChoice, HarnessSettings};
 pub use host::{Host, Proxies};
 pub use models::{EditFormat, ModelSettings, Models, Prices};
 pub use providers::{BUILT_IN, Kind, ProviderSettings, Providers};
+pub use relay::RelaySettings;
 pub use remote::RemoteSettings;
 pub use rule::CommandRule;
 use sources::{Source, Values};
 pub use sources::{Variables, with_flags};
-pub use team::{HarnessChoice, HarnessSettings, RelaySettings, TeamSettings, TraceSettings};
+pub use trace::TraceSettings;
 pub use web::{HostRule, WebSettings};
 pub use window::{Colours, Font, Hotkey, Rebinding, WindowSettings};
 
@@ -103,7 +107,11 @@ pub struct Settings {
     pub proxies: Proxies,
     pub web: WebSettings,
     pub extensions: ExtensionSettings,
-    pub team: TeamSettings,
+    pub goals: GoalSettings,
+    pub harnesses: HarnessSettings,
+    /// The relay's settings, or `None` if it is off.
+    pub relay: Option<RelaySettings>,
+    pub trace: TraceSettings,
     pub remote: RemoteSettings,
     pub window: WindowSettings,
 }
@@ -201,10 +209,21 @@ pub struct Guards {
     pub busy_retries: u32,
 }
 
+/// The limits on the verification of a goal.
+#[derive(Clone, Copy, Debug)]
+pub struct GoalSettings {
+    /// The most requests to the model for one verdict.
+    pub verifier_steps: u32,
+    pub max_rejections: u32,
+}
+
 /// The origin of a workspace that was chosen in the window.
 const CHOSEN: &str = "/project";
 pub const NO_HOME: &str = "there is no home folder; set ZCODER_HOME";
-pub const WINDOWS: RangeInclusive<u32> = 4096..=16_777_216;
+/// The sizes, in tokens, that a context window can be set to.
+pub const WINDOW_SIZES: RangeInclusive<u32> = 4096..=16_777_216;
+/// The values that a limit on a text's characters can be set to.
+const TEXT_LIMITS: RangeInclusive<usize> = 64..=1 << 24;
 
 impl Settings {
     pub fn resolve(flags: &clap::ArgMatches, variables: Variables) -> Result<Self, ConfigError> {
@@ -258,18 +277,18 @@ impl Settings {
             context: ContextSettings {
                 window: values.get("context_window", |text| match text {
                     "auto" => Ok(None),
-                    text => number(WINDOWS)(text).map(Some).map_err(|expected| format!("{expected}, or auto")),
+                    text => number(WINDOW_SIZES)(text).map(Some).map_err(|expected| format!("{expected}, or auto")),
                 })?,
-                fallback: values.get("context_fallback", number(WINDOWS))?,
+                fallback: values.get("context_fallback", number(WINDOW_SIZES))?,
                 fallback_is_set: values.raw("context_fallback").source != Source::Default,
-                cloud_fallback: values.get("cloud_context_fallback", number(WINDOWS))?,
+                cloud_fallback: values.get("cloud_context_fallback", number(WINDOW_SIZES))?,
             },
             compaction: Compaction {
                 percent: values.get("compact_percent", number(25..=90))?,
-                summary: values.get("compact_max_tokens", number(64..=*WINDOWS.end()))?,
-                requests: values.get("compact_keep_user_tokens", number(0..=*WINDOWS.end()))?,
-                recent: values.get("compact_keep_recent_tokens", number(0..=*WINDOWS.end()))?,
-                min_yield: values.get("compact_min_yield_tokens", number(0..=*WINDOWS.end()))?,
+                summary: values.get("compact_max_tokens", number(64..=*WINDOW_SIZES.end()))?,
+                requests: values.get("compact_keep_user_tokens", number(0..=*WINDOW_SIZES.end()))?,
+                recent: values.get("compact_keep_recent_tokens", number(0..=*WINDOW_SIZES.end()))?,
+                min_yield: values.get("compact_min_yield_tokens", number(0..=*WINDOW_SIZES.end()))?,
                 retries: values.get("compact_retry_limit", number(0..=100))?,
             },
             undo: UndoSettings {
@@ -286,7 +305,13 @@ impl Settings {
                 kept_for: Duration::from_secs(86_400 * values.get("undo_keep_days", number(1..=36_500u64))?),
             },
             extensions: ExtensionSettings::resolve(&values, &variables, users_home.as_deref())?,
-            team: TeamSettings::resolve(&values, &variables, users_home.as_deref())?,
+            goals: GoalSettings {
+                verifier_steps: values.get("goal_verifier_max_steps", number(1..=1000))?,
+                max_rejections: values.get("goal_max_rejections", number(1..=1000))?,
+            },
+            harnesses: HarnessSettings::resolve(&values, users_home.as_deref())?,
+            relay: RelaySettings::resolve(&values, &variables, users_home.as_deref())?,
+            trace: TraceSettings::resolve(&values, &variables, users_home.as_deref())?,
             remote: RemoteSettings::resolve(&values, flags, users_home.as_deref())?,
             workspace,
             workspace_is_named: values.raw("workspace").source != Source::Default,
@@ -316,7 +341,7 @@ impl Settings {
             read_timeout: Duration::from_secs(values.get("http_read_timeout", number(1..=86_400))?),
             max_output_tokens: values.get("max_output_tokens", |text| match text {
                 "auto" => Ok(None),
-                _ => number(1..=*WINDOWS.end())(text).map(Some),
+                _ => number(1..=*WINDOW_SIZES.end())(text).map(Some),
             })?,
             max_tool_output: values.get("max_tool_output", number(256..=16_777_216))?,
             guards: Guards {
@@ -368,6 +393,10 @@ fn home(variables: Variables) -> Option<PathBuf> {
         .map(PathBuf::from)
         .or_else(|| Some(under(variables("XDG_CONFIG_HOME")?, "zcoder")))
         .or_else(|| Some(under(variables("HOME")?, ".config/zcoder")))
+}
+
+fn temporary_folder(variables: Variables) -> PathBuf {
+    variables("TMPDIR").unwrap_or("/tmp".into()).into()
 }
 
 /// Returns where worktrees go by default. That cannot be in our home, which tools and commands may not write.

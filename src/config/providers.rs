@@ -2,7 +2,7 @@
 
 use super::file::{Section, nearest};
 use super::sources::{Source, Value, Values};
-use super::{ApiKey, ApiKeys, ConfigError, Host, Variables, WINDOWS, number};
+use super::{ApiKey, ApiKeys, ConfigError, Host, Variables, WINDOW_SIZES, number};
 
 /// The type of a provider, which decides its wire format and its defaults.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -240,7 +240,7 @@ impl Lookup<'_> {
         let window = self
             .in_section("context_window")
             .filter(|value| value.text() != "auto")
-            .map(|value| value.parse(number(WINDOWS)))
+            .map(|value| value.parse(number(WINDOW_SIZES)))
             .transpose()?;
         Ok(Ok(ProviderSettings {
             name: self.name.to_owned(),

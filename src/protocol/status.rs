@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentCommands, Cost, Harness, Policy, PromptChoice, Prompts, RelayStatus, slash_words};
+use super::{AgentCommands, Cost, Harness, Policy, PromptChoice, Prompts, slash_words};
 use crate::terminal::Terminal;
 
 /// The agent's model, policy and session, sent whole whenever any of it changes.
@@ -183,4 +183,12 @@ impl Capability {
 pub struct SkillChoice {
     pub name: String,
     pub description: String,
+}
+
+/// Whether tasks from other instances are being taken, and how many wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RelayStatus {
+    pub is_paused: bool,
+    /// How many tasks are accepted and have yet to start.
+    pub waiting: usize,
 }

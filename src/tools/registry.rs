@@ -4,8 +4,8 @@ use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 
 use super::builtin::{
-    apply_patch, ask_user, delete_file, finish, git_diff, list_files, project_context, read_file, replace_text,
-    run_command, search, task, team, text_edit, verify_goal, web_fetch, write_file,
+    agent_actions, apply_patch, ask_user, delete_file, finish, git_diff, list_files, project_context, read_file,
+    replace_text, run_command, search, task, text_edit, verify_goal, web_fetch, write_file,
 };
 use super::*;
 use crate::protocol::{FileDiff, Permission, Policy, RunningCommand, ToolCall, ToolSpec};
@@ -148,12 +148,12 @@ impl ToolRegistry {
         let is_wide = window >= WIDE_WINDOW;
         self.tools.push(register::<ask_user::AskUser>(is_roomy && teamwork.has_user));
         if teamwork.has_relay {
-            self.tools.push(register::<team::ListAgents>(is_roomy && teamwork.has_peers));
-            self.tools.push(register::<team::SendAgentMessage>(is_roomy && teamwork.has_peers));
+            self.tools.push(register::<agent_actions::ListAgents>(is_roomy && teamwork.has_peers));
+            self.tools.push(register::<agent_actions::SendAgentMessage>(is_roomy && teamwork.has_peers));
         }
-        self.tools.push(register::<team::UpdatePlan>(is_wide));
-        self.tools.push(register::<team::AnnounceTask>(is_wide && teamwork.is_interactive));
-        self.tools.push(register::<team::Delegate>(is_wide));
+        self.tools.push(register::<agent_actions::UpdatePlan>(is_wide));
+        self.tools.push(register::<agent_actions::AnnounceTask>(is_wide && teamwork.is_interactive));
+        self.tools.push(register::<agent_actions::Delegate>(is_wide));
     }
 
     /// Adds the tool that reads and stops background tasks.
@@ -179,7 +179,7 @@ impl ToolRegistry {
 
     /// Tells the model of `delegate` whatever the window, since there are named agents for it.
     pub fn list_delegate(&mut self) {
-        for entry in self.tools.iter_mut().filter(|entry| entry.spec.name == team::Delegate::NAME) {
+        for entry in self.tools.iter_mut().filter(|entry| entry.spec.name == agent_actions::Delegate::NAME) {
             entry.is_listed = true;
         }
     }
@@ -188,7 +188,7 @@ impl ToolRegistry {
     pub fn unlisted_delegate(&self) -> Option<&ToolSpec> {
         self.tools
             .iter()
-            .find(|entry| entry.spec.name == team::Delegate::NAME && !entry.is_listed)
+            .find(|entry| entry.spec.name == agent_actions::Delegate::NAME && !entry.is_listed)
             .map(|entry| &entry.spec)
     }
 

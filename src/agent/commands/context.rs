@@ -7,7 +7,7 @@ use crate::agent::models::active_model::ActiveModel;
 use crate::agent::session::journal::Journal;
 use crate::agent::turn::WorkResult;
 use crate::agent::turn::retries::Retries;
-use crate::config::WINDOWS;
+use crate::config::WINDOW_SIZES;
 use crate::protocol::*;
 
 pub fn context(window: &str) -> Parsed {
@@ -17,8 +17,10 @@ pub fn context(window: &str) -> Parsed {
         tokens => Some(tokens.parse().or(Err("a number of tokens, or auto"))?),
     };
     when_idle(move |cx| {
-        if tokens.is_some_and(|tokens| !WINDOWS.contains(&tokens)) {
-            return Err(format!("A context window has from {} to {} tokens", WINDOWS.start(), WINDOWS.end()).into());
+        if tokens.is_some_and(|tokens| !WINDOW_SIZES.contains(&tokens)) {
+            return Err(
+                format!("A context window has from {} to {} tokens", WINDOW_SIZES.start(), WINDOW_SIZES.end()).into()
+            );
         }
         done(cx.session.model.set_window(cx.journal, tokens)?)
     })

@@ -15,7 +15,7 @@ pub fn goal(argument: &str) -> Parsed {
         GoalCommand::Start { objective, budget } => as_request(move |cx| start(cx, objective, budget)),
         GoalCommand::Resume(more) => as_request(move |cx| resume(cx, more)),
         GoalCommand::Status => at_once(|cx| match &cx.journal.agenda().goal {
-            Some(goal) => Ok(Some(report(goal, cx.session.services.settings.team.max_rejections))),
+            Some(goal) => Ok(Some(report(goal, cx.session.services.settings.goals.max_rejections))),
             None => done(NO_GOAL),
         }),
         GoalCommand::Pause => at_once(pause),

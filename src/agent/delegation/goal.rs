@@ -70,7 +70,7 @@ async fn pursue(cx: TurnContext, objective: String) -> WorkResult {
             goal.rejections += 1;
             goal.remark = reason.clone();
         });
-        if let Some(goal) = journal.running_goal().filter(|goal| goal.rejections >= settings.team.max_rejections) {
+        if let Some(goal) = journal.running_goal().filter(|goal| goal.rejections >= settings.goals.max_rejections) {
             let count = counted(goal.rejections as usize, "answer");
             break WorkResult::Answered(
                 Outcome::Blocked,
@@ -114,7 +114,7 @@ async fn verify(cx: &TurnContext, objective: &str, answer: &str) -> WorkResult {
         let claim = prompts::claim(objective, &abridge(answer, budget.bytes(budget.percent(ANSWER_PERCENT))));
         (prompts::verification(&record, &claim), claim)
     };
-    let limit = (cx.settings().team.verifier_steps, "ZCODER_GOAL_VERIFIER_MAX_STEPS");
+    let limit = (cx.settings().goals.verifier_steps, "ZCODER_GOAL_VERIFIER_MAX_STEPS");
     let options = TurnOptions { limit, has_last_call: true, ending: Some(VERIFY_GOAL), hides_answer: false };
     let card = Card::add(cx, ToolCard::new("verify", "the goal".into()));
     card.announce(&json!({"objective": objective, "answer": answer}));

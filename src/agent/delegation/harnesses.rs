@@ -73,12 +73,12 @@ fn prepare(
 /// Returns OpenCode's model: the one chosen in this run, else the one in the settings, else the one last chosen in
 /// the workspace.
 pub fn opencode_model(services: &SharedServices) -> Result<Option<String>, String> {
-    let Settings { home, workspace, team, .. } = &*services.settings;
+    let Settings { home, workspace, harnesses, .. } = &*services.settings;
     let named = services
         .opencode_model
         .lock()
         .clone()
-        .or(Some(team.harnesses.opencode.model.clone()).filter(|name| !name.is_empty()));
+        .or(Some(harnesses.opencode.model.clone()).filter(|name| !name.is_empty()));
     match (named, home) {
         (None, Some(home)) => {
             Ok(lists::load(home, lists::OPENCODE_MODEL, workspace).map_err(|error| error.to_string())?.pop())
@@ -121,7 +121,7 @@ async fn carry_out(cx: TurnContext, harness_request: HarnessRequest, mut run: Ru
     card.finished().await;
 
     let has_answered = matches!(result, Ok(Some(_)));
-    let limits = &settings.team.harnesses;
+    let limits = &settings.harnesses;
     let (outcome, mut text, mut complaint) = match result {
         Ok(Some((answer, complaint))) => ("answered", answer, complaint),
         Ok(None) => ("stopped", "Stopped before it had answered.".to_owned(), String::new()),

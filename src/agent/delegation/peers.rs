@@ -29,7 +29,7 @@ pub enum RelayOff {
 }
 
 pub fn start_relay(settings: &Settings, client_mode: ClientMode) -> Result<Arc<Relay>, RelayOff> {
-    match &settings.team.relay {
+    match &settings.relay {
         None => Err(RelayOff::Disabled),
         Some(_) if !client_mode.is_interactive() => Err(RelayOff::NotInteractive),
         Some(limits) => Relay::start(limits, settings).map_err(RelayOff::Failed),

@@ -68,7 +68,7 @@ pub fn erase(settings: &Settings, session: &SessionId) -> Result<()> {
             std::fs::remove_file(report.path())?;
         }
     }
-    let trace = &settings.team.trace;
+    let trace = &settings.trace;
     for path in trace.log.iter().chain([&trace.default_log]).filter(|path| path.is_file()) {
         // Other processes append to it, so it is rewritten in place.
         let Ok(mut log) = open_log(path) else { continue };

@@ -96,7 +96,7 @@ impl Tracer {
     /// Starts what the settings ask for, and says where it goes.
     pub fn start_as_set(&self, session: &SessionId) -> Vec<Notice> {
         self.follow(session);
-        let trace = &self.settings.team.trace;
+        let trace = &self.settings.trace;
         let report = trace.log.clone().filter(|file| file.extension().is_some_and(|extension| extension == "html"));
         let log = trace.log.as_ref().filter(|_| report.is_none()).map(|file| {
             self.sinks().log = Some(

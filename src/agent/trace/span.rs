@@ -119,7 +119,7 @@ fn with_calls(text: &str, calls: &[ToolCall]) -> String {
 impl Span {
     fn add(&mut self, name: &str, text: impl FnOnce() -> String) {
         if let Some((tracer, _, step)) = &mut self.0 {
-            let text = abridge_characters(&tracer.masked(&text()), tracer.settings.team.trace.max_characters);
+            let text = abridge_characters(&tracer.masked(&text()), tracer.settings.trace.max_characters);
             step.texts.extend((!text.is_empty()).then(|| (tracer.line(name), text)));
         }
     }

@@ -76,7 +76,7 @@ pub fn complete(
             command.args(["--mode", by_role("plan", "accept-edits"), "--sandbox"]);
             // Some releases otherwise work in a scratch folder, and give up after five minutes.
             command.arg("--add-dir").arg(&settings.workspace);
-            command.args(["--print-timeout", &format!("{}s", settings.team.harnesses.timeout.as_secs())]);
+            command.args(["--print-timeout", &format!("{}s", settings.harnesses.timeout.as_secs())]);
             // Unlike Claude Code's, its `-p` takes the prompt as a value.
             command.args(["-p", &prompt]);
             return Ok(None);
@@ -90,7 +90,7 @@ pub fn complete(
                 folder = keep_away(command, settings)?;
             }
             command.arg("--dir").arg(folder);
-            let variant = &settings.team.harnesses.opencode_variant;
+            let variant = &settings.harnesses.opencode_variant;
             if !variant.is_empty() {
                 command.args(["--variant", variant]);
             }

@@ -25,7 +25,7 @@ const MAX_REQUEST_BYTES: usize = 100 << 10;
 const LISTING_TIME: Duration = Duration::from_secs(60);
 
 pub fn choice(harness: Harness, settings: &Settings) -> &HarnessChoice {
-    let all = &settings.team.harnesses;
+    let all = &settings.harnesses;
     match harness {
         Harness::Claude => &all.claude,
         Harness::Codex => &all.codex,
@@ -86,7 +86,7 @@ impl Run {
         );
         let mut command = command(harness_request.harness, settings)?;
         let input = invocation::complete(&mut command, harness_request, model, settings)?;
-        Ok(Self { harness: harness_request.harness, command, input, timeout: settings.team.harnesses.timeout })
+        Ok(Self { harness: harness_request.harness, command, input, timeout: settings.harnesses.timeout })
     }
 
     /// Runs the harness, and returns its answer and what it wrote to stderr, or `None` if cancelled. `tick` gets the

@@ -132,14 +132,14 @@ impl Relay {
     }
 
     async fn answer(self: Arc<Self>, mut stream: UnixStream) {
-        let read = tokio::time::timeout(self.limits.patience, wire::read(&mut stream, self.limits.max_bytes)).await;
+        let read = tokio::time::timeout(self.limits.io_timeout, wire::read(&mut stream, self.limits.max_bytes)).await;
         let request = read.ok().and_then(Result::ok).unwrap_or_default();
         let ack = self.inbox().receive(&request, &self.id, &self.registry, &self.limits);
         if ack["status"] == "accepted" {
             self.arrived.notify_one();
         }
         // A sender that misses it asks again, and hears "duplicate".
-        let _ = tokio::time::timeout(self.limits.patience, wire::write(&mut stream, &ack)).await;
+        let _ = tokio::time::timeout(self.limits.io_timeout, wire::write(&mut stream, &ack)).await;
     }
 
     fn message(&self, kind: &str, target: &str) -> Value {

@@ -46,7 +46,7 @@ pub async fn ask(socket: &Path, request: &Value, limits: &RelaySettings) -> io::
         write(&mut stream, request).await?;
         read(&mut stream, limits.max_bytes).await
     };
-    let ack = tokio::time::timeout(limits.patience, exchange).await??;
+    let ack = tokio::time::timeout(limits.io_timeout, exchange).await??;
     // A peer that could not read the request has no id to repeat.
     let is_ours = ack["message_id"] == request["message_id"] || (ack["message_id"] == "" && ack["status"] == "invalid");
     if ack["protocol"] == 1 && ack["type"] == "ack" && is_ours {

@@ -1,5 +1,6 @@
 //! Our own tools, with a file for each tool or family of tools.
 
+pub(super) mod agent_actions;
 pub(super) mod apply_patch;
 pub(super) mod ask_user;
 pub(super) mod delete_file;
@@ -12,7 +13,6 @@ pub(super) mod replace_text;
 pub(super) mod run_command;
 pub(super) mod search;
 pub(super) mod task;
-pub(super) mod team;
 pub(super) mod text_edit;
 pub(super) mod verify_goal;
 pub(super) mod web_fetch;
