@@ -31,7 +31,7 @@ pub use extensions::{ExtensionSettings, ForwardedServer, ForwardedTransport};
 pub use file::nearest;
 pub use harnesses::{HarnessChoice, HarnessSettings};
 pub use host::{Host, Proxies};
-pub use models::{EditFormat, ModelSettings, Models, Prices};
+pub use models::{EditFormat, ModelSettings, Models, Prices, untagged};
 pub use providers::{BUILT_IN, Kind, ProviderSettings, Providers};
 pub use relay::RelaySettings;
 pub use remote::RemoteSettings;
@@ -275,10 +275,7 @@ impl Settings {
             denied: values.file.denied.clone(),
             sandbox: values.get("sandbox", boolean)?.then_some(sandbox),
             context: ContextSettings {
-                window: values.get("context_window", |text| match text {
-                    "auto" => Ok(None),
-                    text => number(WINDOW_SIZES)(text).map(Some).map_err(|expected| format!("{expected}, or auto")),
-                })?,
+                window: values.get("context_window", auto_or(number(WINDOW_SIZES)))?,
                 fallback: values.get("context_fallback", number(WINDOW_SIZES))?,
                 fallback_is_set: values.raw("context_fallback").source != Source::Default,
                 cloud_fallback: values.get("cloud_context_fallback", number(WINDOW_SIZES))?,
@@ -333,16 +330,10 @@ impl Settings {
                 _ => Err("expected full or staged".into()),
             })?,
             warmup: values.get("warmup", boolean)?,
-            slots: values.get("slots", |text| match text {
-                "auto" => Ok(None),
-                text => number(1..=1000)(text).map(Some).map_err(|expected| format!("{expected}, or auto")),
-            })?,
+            slots: values.get("slots", auto_or(number(1..=1000)))?,
             keep_alive_seconds: values.get("keep_alive", number(-1..=31_536_000))?,
             read_timeout: Duration::from_secs(values.get("http_read_timeout", number(1..=86_400))?),
-            max_output_tokens: values.get("max_output_tokens", |text| match text {
-                "auto" => Ok(None),
-                _ => number(1..=*WINDOW_SIZES.end())(text).map(Some),
-            })?,
+            max_output_tokens: values.get("max_output_tokens", auto_or(number(1..=*WINDOW_SIZES.end())))?,
             max_tool_output: values.get("max_tool_output", number(256..=16_777_216))?,
             guards: Guards {
                 max_steps: values.get("max_steps", number(1..=1_000_000))?,
@@ -482,5 +473,20 @@ fn number<T: FromStr + PartialOrd + Display>(range: RangeInclusive<T>) -> impl F
     move |text| {
         let number = text.parse().ok().filter(|number| range.contains(number));
         number.ok_or_else(|| format!("expected a whole number from {} to {}", range.start(), range.end()))
+    }
+}
+
+fn decimal(range: RangeInclusive<f64>) -> impl Fn(&str) -> Result<f64, String> {
+    move |text| {
+        let number = text.parse().ok().filter(|number| range.contains(number));
+        number.ok_or_else(|| format!("expected a number from {} to {}", range.start(), range.end()))
+    }
+}
+
+/// Extends a parser to take `auto` too, which it reads as `None`.
+fn auto_or<T>(parse: impl Fn(&str) -> Result<T, String>) -> impl Fn(&str) -> Result<Option<T>, String> {
+    move |text| match text {
+        "auto" => Ok(None),
+        _ => parse(text).map(Some).map_err(|expected| format!("{expected}, or auto")),
     }
 }

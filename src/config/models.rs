@@ -1,13 +1,12 @@
 //! The `[models.NAME]` sections of `config.toml`: how each model samples, how it edits, and what it costs.
 
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
 use super::file::Section;
 use super::sources::{Source, Values};
-use super::{ConfigError, number};
+use super::{ConfigError, decimal, number};
 
 /// How a model is asked to change files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +40,7 @@ pub struct Prices {
 
 impl Prices {
     fn resolve(section: &Section) -> Result<Option<Self>, ConfigError> {
-        let price = |key| section.values.get(key).map(|value| value.parse(fraction(0.0..=100_000.0))).transpose();
+        let price = |key| section.values.get(key).map(|value| value.parse(decimal(0.0..=100_000.0))).transpose();
         let cache_read = price("cache_read_price")?;
         let cache_write = price("cache_write_price")?;
         match (price("input_price")?, price("output_price")?) {
@@ -84,9 +83,9 @@ impl Models {
                     "temperature" if is_open(key) => own.temperature = value.parse(temperature)?,
                     "edit_format" if is_open(key) => own.edit_format = value.parse(edit_format)?,
                     "top_k" => own.sampling.push((key, value.parse(number(0..=1_000_000u32))?.into())),
-                    "top_p" | "min_p" => own.sampling.push((key, value.parse(fraction(0.0..=1.0))?.into())),
-                    "presence_penalty" => own.sampling.push((key, value.parse(fraction(-2.0..=2.0))?.into())),
-                    "repeat_penalty" => own.sampling.push((key, value.parse(fraction(0.0..=2.0))?.into())),
+                    "top_p" | "min_p" => own.sampling.push((key, value.parse(decimal(0.0..=1.0))?.into())),
+                    "presence_penalty" => own.sampling.push((key, value.parse(decimal(-2.0..=2.0))?.into())),
+                    "repeat_penalty" => own.sampling.push((key, value.parse(decimal(0.0..=2.0))?.into())),
                     _ => {}
                 }
             }
@@ -103,21 +102,14 @@ impl Models {
 
 /// Returns a model's name in lower case and without `:latest`. To Ollama, a name without a tag is the one tagged
 /// `latest`.
-fn untagged(name: &str) -> String {
+pub fn untagged(name: &str) -> String {
     name.strip_suffix(":latest").unwrap_or(name).to_lowercase()
 }
 
 fn temperature(text: &str) -> Result<Option<f64>, String> {
     match text {
         "auto" => Ok(None),
-        _ => fraction(0.0..=2.0)(text).map(Some).or(Err("expected auto, or a number from 0 to 2".into())),
-    }
-}
-
-fn fraction(range: RangeInclusive<f64>) -> impl Fn(&str) -> Result<f64, String> {
-    move |text| {
-        let number = text.parse().ok().filter(|number| range.contains(number));
-        number.ok_or_else(|| format!("expected a number from {} to {}", range.start(), range.end()))
+        _ => decimal(0.0..=2.0)(text).map(Some).or(Err("expected auto, or a number from 0 to 2".into())),
     }
 }
 

@@ -4,12 +4,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::sources::{Source, Values};
-use super::{ConfigError, Variables, boolean};
+use super::{ConfigError, Variables, boolean, decimal};
 
 /// How the window looks, and how it takes keys and the mouse.
 #[derive(Clone, Debug)]
 pub struct WindowSettings {
-    /// The theme's name, and where it was named. With where it is named. `None` leaves it to the last choice.
+    /// The theme's name, and where it was named.  `None` leaves it to the last choice.
     pub theme: Option<(String, String)>,
     pub colours: Colours,
     pub plain_borders: bool,
@@ -64,14 +64,6 @@ pub struct Rebinding {
 impl WindowSettings {
     pub(super) fn resolve(values: &Values, variables: Variables) -> Result<Self, ConfigError> {
         let theme = values.raw("theme");
-        let within = |least: f64, most: f64| {
-            move |text: &str| {
-                text.parse()
-                    .ok()
-                    .filter(|number| (least..=most).contains(number))
-                    .ok_or(format!("expected a number from {least} to {most}"))
-            }
-        };
         let text = |name| variables(name).map(|value| value.to_string_lossy().trim_end_matches('/').to_owned());
         let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let last_part = text("HOME").and_then(|home| Some(home.rsplit('/').next()?.to_owned()));
@@ -99,13 +91,13 @@ impl WindowSettings {
             })?,
             font: Font {
                 family: Some(values.raw("font_family").text()).filter(|family| !family.is_empty()),
-                size: values.get("font_size", within(6.0, 72.0))?,
-                line_height: values.get("line_height", within(0.8, 2.5))?,
+                size: values.get("font_size", decimal(6.0..=72.0))?,
+                line_height: values.get("line_height", decimal(0.8..=2.5))?,
             },
             has_ligatures: values.get("ligatures", boolean)?,
             present: values.get("present", boolean)?,
             show_keys: values.get("show_keys", boolean)?,
-            replay_speed: values.get("replay_speed", within(0.25, 16.0))?,
+            replay_speed: values.get("replay_speed", decimal(0.25..=16.0))?,
             hotkey: values.get("hotkey", |text| if text.is_empty() { Ok(None) } else { text.parse().map(Some) })?,
             notifications: values.get("notifications", boolean)?,
             rebindings: values.file.rebindings.clone(),

@@ -69,6 +69,18 @@ pub enum Message {
 }
 
 impl Message {
+    /// Returns a reply of the model's that has only text.
+    pub fn answer(text: String) -> Self {
+        Self::Assistant { text, reasoning: String::new(), calls: Vec::new(), replay: None }
+    }
+
+    /// Drops a reply's signed reasoning. It is bound to all that came before it, and so cannot outlast a change to that.
+    pub fn drop_replay(&mut self) {
+        if let Self::Assistant { replay, .. } = self {
+            *replay = None;
+        }
+    }
+
     pub fn attachments(&self) -> impl DoubleEndedIterator<Item = &Attachment> {
         let (parts, others): (&[_], &[_]) = match self {
             Self::User(content) => (&content.0, &[]),

@@ -1,11 +1,11 @@
 //! The one record of what a conversation's model has seen: which file, which version, which lines.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::util::hash_of;
 use crate::workspace::files::encoding::text_of;
 use crate::workspace::{ChangeSet, WorkspacePath};
 
@@ -134,9 +134,8 @@ fn add(records: &mut HashMap<WorkspacePath, Seen>, path: WorkspacePath, seen: Se
 
 /// Hashes a line, or returns `None` for a blank one, which nobody needs to have seen.
 fn hash(line: &str) -> Option<u64> {
-    let mut hasher = DefaultHasher::new();
-    line.trim_end().hash(&mut hasher);
-    (!line.trim_end().is_empty()).then(|| hasher.finish())
+    let line = line.trim_end();
+    (!line.is_empty()).then(|| hash_of(line))
 }
 
 fn hashes(text: &str) -> impl Iterator<Item = u64> {

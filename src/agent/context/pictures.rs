@@ -34,10 +34,7 @@ pub fn within_limits(messages: &[Message]) -> Option<Vec<Message>> {
     let mut messages = messages.to_vec();
     for message in &mut messages {
         message.remove_pictures(|_| take_room(&mut surplus, 1));
-        // Signed reasoning is bound to what came before it.
-        if let Message::Assistant { replay, .. } = message {
-            *replay = None;
-        }
+        message.drop_replay();
     }
     Some(messages)
 }

@@ -73,12 +73,7 @@ const TEXT_EDIT_EXAMPLE: &str = "hello.py\n```\ndef hello():\n    return 'hello'
 /// that ignores an instruction still follows an example. The tools stay, and so does the server's cache of them.
 pub fn asking_for_text_edits(history: Vec<Cow<'_, Message>>) -> Vec<Cow<'_, Message>> {
     let lesson = Message::Note(Note::instruction(format!("{TEXT_EDIT_LESSON}\n\n{TEXT_EDIT_FORM}")));
-    let example = Message::Assistant {
-        text: TEXT_EDIT_EXAMPLE.to_owned(),
-        reasoning: String::new(),
-        calls: Vec::new(),
-        replay: None,
-    };
+    let example = Message::answer(TEXT_EDIT_EXAMPLE.to_owned());
     let mut messages =
         vec![Cow::Owned(lesson), Cow::Owned(example), Cow::Owned(Message::Note(Note::instruction(EXAMPLE_END)))];
     for message in history {
@@ -193,7 +188,7 @@ pub fn without_calls(messages: &[Message]) -> Vec<Cow<'_, Message>> {
             let calls: String =
                 calls.iter().map(|call| format!("\n[I called {} {}]", call.name, call.arguments)).collect();
             let text = format!("{text}{calls}").trim().to_owned();
-            Some(Message::Assistant { text, reasoning: String::new(), calls: Vec::new(), replay: None })
+            Some(Message::answer(text))
         }
         _ => None,
     };

@@ -88,7 +88,7 @@ async fn pursue(cx: TurnContext, objective: String) -> WorkResult {
     };
     let mut journal = cx.journal().lock();
     if let WorkResult::Answered(_, text) = &end {
-        journal.add(Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() }));
+        journal.add_answer(text.clone());
     }
     // A complete goal no longer runs, and a stopped one is paused by the end of the turn.
     if let WorkResult::Answered(_, remark) | WorkResult::Failed(remark) = &end {

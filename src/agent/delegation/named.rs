@@ -86,7 +86,7 @@ pub async fn run_for_user(agent: Agent, task: Content, expansion: Expansion, cx:
     card.close(&output, journal);
     journal.append_note(Note::fact(prompts::users_delegation(&name, &asked, &output.text)));
     if let WorkResult::Answered(_, report) = &end {
-        journal.add(Body::Reply(Reply { text: report.clone(), state: ReplyState::Complete, ..Reply::default() }));
+        journal.add_answer(report.clone());
     }
     end
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::agent::session::journal::{Conversation, JournalState, is_elsewhere};
+use crate::agent::session::journal::{Conversation, JournalState, in_use_elsewhere, no_such_session};
 use crate::protocol::{SessionId, SessionSummary, fresh_id, quoted};
 use crate::store::{self, Change, Database, Header, Scope, SharedStore};
 
@@ -88,7 +88,7 @@ impl SavedSessions {
         let header = self.find(session)?;
         self.store.with(|store| {
             if !store.claim(session) {
-                return Err(is_elsewhere(session));
+                return Err(in_use_elsewhere(session));
             }
             let discarded = store.commit(&header, &[Change::Discard(input.to_owned())]);
             store.release(session);
@@ -100,7 +100,7 @@ impl SavedSessions {
     pub fn delete(&self, id: &SessionId, is_open: bool) -> Result<(), String> {
         self.find(id)?;
         self.store.with(|store| {
-            let deleted = if store.claim(id) { store.delete(id) } else { Err(is_elsewhere(id)) };
+            let deleted = if store.claim(id) { store.delete(id) } else { Err(in_use_elsewhere(id)) };
             if !is_open {
                 store.release(id);
             }
@@ -121,9 +121,7 @@ impl SavedSessions {
                 )),
                 (Err(cause), _) => Err(format!("Session {id} cannot be read. {cause}")),
                 (Ok(None), Some(cause)) => Err(format!("Session {id} cannot be read. {cause}")),
-                (Ok(_), _) => {
-                    Err(format!("There is no session {id}. `zcoder-gui sessions list` shows those there are."))
-                }
+                (Ok(_), _) => Err(no_such_session(id)),
             }
         })
     }

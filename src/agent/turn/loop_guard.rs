@@ -1,10 +1,10 @@
 //! Notices a model that goes in circles.
 
 use std::collections::BTreeSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::config::Guards;
 use crate::protocol::ToolCall;
+use crate::util::hash_of;
 
 /// A reply's calls and their results, as hashes.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,9 +42,7 @@ impl LoopGuard {
     }
 
     pub fn record(&mut self, calls: &[ToolCall], results: &[String]) -> LoopStatus {
-        let mut hasher = DefaultHasher::new();
-        results.hash(&mut hasher);
-        self.rounds.push(Round { calls: hash_calls(calls), results: hasher.finish() });
+        self.rounds.push(Round { calls: hash_calls(calls), results: hash_of(results) });
 
         let repeats = |cycle: usize, times: usize, same: fn(&Round, &Round) -> bool| {
             let recent = self.rounds.len().checked_sub(cycle * times).map(|start| &self.rounds[start..]);
@@ -68,10 +66,6 @@ impl LoopGuard {
 }
 
 fn hash_calls(calls: &[ToolCall]) -> u64 {
-    let mut hasher = DefaultHasher::new();
     // A JSON object hashes the same whatever the order of its keys.
-    for call in calls {
-        (&call.name, &call.arguments).hash(&mut hasher);
-    }
-    hasher.finish()
+    hash_of(Vec::from_iter(calls.iter().map(|call| (&call.name, &call.arguments))))
 }

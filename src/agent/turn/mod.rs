@@ -422,9 +422,8 @@ impl Turn {
         }
         let mut journal = self.cx.journal().lock();
         if let Some(conclusion) = tool_outputs.last_mut().and_then(|tool_output| tool_output.conclusion.take()) {
-            let reply = Reply { text: conclusion.response.clone(), state: ReplyState::Complete, ..Reply::default() };
             if !self.options.hides_answer {
-                journal.add(Body::Reply(reply));
+                journal.add_answer(conclusion.response.clone());
             }
             return Break(WorkResult::Answered(conclusion.outcome, conclusion.response));
         } else if self.cx.tool_context.cancel.is_cancelled() {

@@ -301,13 +301,8 @@ impl Turn {
         };
         self.cx.model.save_proven_choice(Proof::ModelReplies, &mut journal);
         journal.update_status(|status| status.readiness = Readiness::Ready);
-        journal.add(Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() }));
-        journal.append(Message::Assistant {
-            text: text.clone(),
-            reasoning: String::new(),
-            calls: Vec::new(),
-            replay: None,
-        });
+        journal.add_answer(text.clone());
+        journal.append(Message::answer(text.clone()));
         Break(WorkResult::Answered(Outcome::Complete, text))
     }
 

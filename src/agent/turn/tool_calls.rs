@@ -114,15 +114,7 @@ impl Batch {
 /// Returns those of the latest requests that may ask for a removal. Naming a definition is not enough: in "add a
 /// median, the mean of the middle two", `mean` is plainly not to be removed.
 fn removal_requests(journal: &JournalState) -> String {
-    let history = journal.history();
-    let condensed = history.checkpoint.iter().flat_map(|checkpoint| &checkpoint.requests).map(String::as_str);
-    let kept = history
-        .messages
-        .iter()
-        .filter_map(|message| if let Message::User(content) = message { Some(content.typed()) } else { None });
-    let goal = journal.running_goal().map(|goal| goal.objective.as_str());
     let may_remove = |request: &&str| asks_for_removal(request) || Intent::of(request) == Intent::Unclear;
-    let mut requests: Vec<_> = condensed.chain(kept).chain(goal).rev().take(RECENT_REQUESTS).collect();
-    requests.retain(may_remove);
+    let requests: Vec<_> = journal.users_requests().rev().take(RECENT_REQUESTS).filter(may_remove).collect();
     requests.join("\n")
 }

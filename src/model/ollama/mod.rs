@@ -15,6 +15,7 @@ use super::http::Http;
 use super::quirks::Quirks;
 use super::stream::{check_parts, text};
 use super::*;
+use crate::config::untagged;
 
 /// The provider for servers that speak Ollama's native API.
 pub struct Ollama {
@@ -45,7 +46,6 @@ impl Ollama {
     }
 
     async fn find(&self, list: &str, model: &str) -> Option<wire::ListedModel> {
-        let untagged = |name: &str| name.strip_suffix(":latest").unwrap_or(name).to_ascii_lowercase();
         let list: wire::ModelList = self.look_up("", list, None).await.ok()?;
         list.models?.into_iter().find(|other| untagged(&other.name) == untagged(model))
     }

@@ -29,10 +29,7 @@ pub fn prune(messages: &[Message]) -> Option<Vec<Message>> {
         has_pruned |= result.remove_pictures(|_| true);
     }
     for message in &mut messages {
-        // Signed reasoning is bound to what came before it.
-        if let Message::Assistant { replay, .. } = message {
-            *replay = None;
-        }
+        message.drop_replay();
     }
     has_pruned.then_some(messages)
 }

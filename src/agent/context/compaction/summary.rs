@@ -14,6 +14,7 @@ use crate::model::{ChatRequest, Failure, ModelError};
 use crate::protocol::Note;
 use crate::protocol::NoteKind;
 use crate::protocol::{Checkpoint, History, Message};
+use crate::util::one_line;
 
 const LISTS: [&str; 8] = ["constraints", "decisions", "artifacts", "facts", "completed", "active", "blocked", "next"];
 const MIN_SUMMARY_INPUT_BYTES: usize = 2048;
@@ -88,7 +89,7 @@ fn schema() -> Value {
 fn read(reply: &str) -> Option<String> {
     let object = only_object(reply)?;
     let line = |text: &Value| {
-        let words = text.as_str()?.split_whitespace().collect::<Vec<_>>().join(" ");
+        let words = one_line(text.as_str()?);
         Some(words.chars().take(MAX_ITEM_CHARS).collect::<String>()).filter(|line| !line.is_empty())
     };
     let mut summary = format!("objective: {}", line(&object["objective"])?);

@@ -52,7 +52,7 @@ impl Conversation {
             // It is read only after the claim, since its last owner could write until then.
             match store.read(id, |database| Ok((database.header(id)?, database.contents(id)?))) {
                 Ok(Some((Some(header), contents))) => Ok(Self::saved(header, contents, is_ours)),
-                Ok(_) => Err(format!("There is no session {id}. `zcoder-gui sessions list` shows those there are.")),
+                Ok(_) => Err(no_such_session(id)),
                 Err(cause) => Err(format!("Session {id} cannot be read. {cause}")),
             }
         })
@@ -79,6 +79,11 @@ impl Conversation {
 }
 
 /// Returns the refusal to change a session that another process has.
-pub fn is_elsewhere(id: &SessionId) -> String {
+pub fn in_use_elsewhere(id: &SessionId) -> String {
     format!("In use: session {id} is open in another zcoder-gui. Leave it there first.")
+}
+
+/// Returns the refusal to open a session that no store has.
+pub fn no_such_session(id: &SessionId) -> String {
+    format!("There is no session {id}. `zcoder-gui sessions list` shows those there are.")
 }

@@ -29,6 +29,11 @@ impl JournalState {
         id
     }
 
+    /// Adds an answer that comes whole, and not as a stream.
+    pub fn add_answer(&mut self, text: String) {
+        self.add(Body::Reply(Reply { text, state: ReplyState::Complete, ..Reply::default() }));
+    }
+
     pub fn warn(&mut self, text: impl Into<String>) {
         self.add(Body::Notice(Notice::warning(text)));
     }

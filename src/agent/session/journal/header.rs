@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
-use super::{Conversation, JournalState, is_elsewhere};
+use super::{Conversation, JournalState, in_use_elsewhere};
 use crate::config::ProviderSettings;
 use crate::protocol::*;
 use crate::store::{Change, Header};
@@ -80,7 +80,7 @@ impl JournalState {
         if !self.conversation.is_ours && self.take_lock() {
             self.reload()?;
         }
-        if self.conversation.is_ours { Ok(()) } else { Err(is_elsewhere(self.id())) }
+        if self.conversation.is_ours { Ok(()) } else { Err(in_use_elsewhere(self.id())) }
     }
 
     /// Keeps other processes from writing the session. Returns `false` if one of them has it.

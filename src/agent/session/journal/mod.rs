@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use audience::Audience;
-pub use conversation::{Conversation, is_elsewhere};
+pub use conversation::{Conversation, in_use_elsewhere, no_such_session};
 use parking_lot::{Mutex, MutexGuard};
 pub use record::{Observed, TurnLog};
 use tokio::sync::{Notify, oneshot};

@@ -120,6 +120,18 @@ impl JournalState {
         self.conversation.history.clone()
     }
 
+    /// Returns what the user has asked for, oldest first: the requests that the checkpoint quotes, those in the history,
+    /// and the running goal.
+    pub fn users_requests(&self) -> impl DoubleEndedIterator<Item = &str> {
+        let History { checkpoint, messages } = &*self.conversation.history;
+        let condensed = checkpoint.iter().flat_map(|checkpoint| &checkpoint.requests).map(String::as_str);
+        let kept = messages.iter().filter_map(|message| match message {
+            Message::User(content) => Some(content.typed()),
+            _ => None,
+        });
+        condensed.chain(kept).chain(self.running_goal().map(|goal| goal.objective.as_str()))
+    }
+
     pub(super) fn newest_entry(&self) -> EntryId {
         EntryId(self.conversation.next_entry.saturating_sub(1))
     }
