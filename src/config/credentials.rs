@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use parking_lot::{RwLock, RwLockReadGuard};
+use parking_lot::RwLock;
 
 use super::file::read_text;
 
@@ -81,7 +81,7 @@ impl ApiKeys {
     }
 
     pub fn all(&self) -> Vec<String> {
-        self.secrets().clone()
+        self.secrets.read().clone()
     }
 
     pub fn add_all(&self, other: &Self) {
@@ -101,21 +101,17 @@ impl ApiKeys {
     /// Removes the keys' variables from a program's environment, except those that are `its_own`.
     pub fn withhold_from(&self, command: &mut tokio::process::Command, its_own: impl Fn(&str) -> bool) {
         for name in self.variables.iter().filter(|name| !its_own(name)) {
-            _ = command.env_remove(name);
+            command.env_remove(name);
         }
     }
 
-    fn secrets(&self) -> RwLockReadGuard<'_, Vec<String>> {
-        self.secrets.read()
-    }
-
     pub fn occur_in(&self, text: &str) -> bool {
-        self.secrets().iter().any(|key| text.contains(key))
+        self.secrets.read().iter().any(|key| text.contains(key))
     }
 
     /// Turns every byte of a key into a star, so that positions in the text still hold.
     pub fn mask(&self, text: &mut String) {
-        for key in self.secrets().iter() {
+        for key in self.secrets.read().iter() {
             if text.contains(key) {
                 *text = text.replace(key, &"*".repeat(key.len()));
             }
@@ -124,7 +120,7 @@ impl ApiKeys {
 
     /// Counts the runs of stars that stand for a key, as in text that was copied from a masked result.
     pub fn count_masks(&self, text: &str) -> usize {
-        let secrets = self.secrets();
+        let secrets = self.secrets.read();
         let is_mask = |run: &str| secrets.iter().any(|key| key.len() == run.len());
         // A rule or a comment's banner has no words on its line.
         let lines = text.lines().filter(|line| line.contains("********") && line.contains(char::is_alphanumeric));

@@ -215,7 +215,8 @@ impl Reader<'_> {
                 let offset = rule.span().start;
                 let text = rule.get_ref().as_str().ok_or_else(|| self.mistake(offset, FORM))?;
                 let rule = text.parse().map_err(|problem| self.mistake(offset, &format!("{text:?}: {problem}")))?;
-                if name == "allow" { &mut self.file.allowed } else { &mut self.file.denied }.push(rule);
+                let rules = if name == "allow" { &mut self.file.allowed } else { &mut self.file.denied };
+                rules.push(rule);
             }
         }
         Ok(())

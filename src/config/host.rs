@@ -16,7 +16,8 @@ impl Host {
     /// Parses a base URL. Without a scheme, a bare domain is taken for a service with TLS, and anything else for a
     /// local server.
     pub fn base_url(text: &str) -> Result<Self, String> {
-        let (text, local) = (text.trim(), text.parse::<Self>()?);
+        let text = text.trim();
+        let local: Self = text.parse()?;
         let has_port = text.split('/').next().is_some_and(|authority| authority.contains(':'));
         match local.0.domain() {
             _ if has_port => Ok(local),

@@ -240,7 +240,7 @@ impl Settings {
         let home = home(&variables);
         let file = home.as_ref().map(|home| home.join("config.toml"));
         let mut values = Values::gather(flags, &variables, file.as_deref())?;
-        if let Some(path) = &chosen {
+        if let Some(path) = chosen {
             values.set("workspace", path, Source::Flag, CHOSEN.to_owned());
         }
         let users_home = variables("HOME").and_then(|home| Path::new(&home).canonicalize().ok());
@@ -255,6 +255,7 @@ impl Settings {
             writable: values.get("sandbox_writable", |list| paths(list, users_home.as_deref()))?,
         };
         let named_worktrees = optional_path(&values, "worktrees_dir", users_home.as_deref());
+        let effort = values.get("reasoning_effort", reasoning)?;
         let settings = Self {
             worktrees: named_worktrees.or_else(|| usual_worktrees(&variables)).and_then(|folder| absolute(&folder)),
             sessions: named_sessions.or_else(|| absolute(&home.as_ref()?.join("sessions"))),
@@ -289,12 +290,11 @@ impl Settings {
                 retries: values.get("compact_retry_limit", number(0..=100))?,
             },
             undo: UndoSettings {
-                off: match values.get("undo", boolean)? {
-                    false => Some("ZCODER_UNDO is off"),
-                    true if is_home_or_root(&workspace, users_home.as_deref()) => {
-                        Some("the workspace is your home folder or /")
-                    }
-                    true => None,
+                off: if values.get("undo", boolean)? {
+                    is_home_or_root(&workspace, users_home.as_deref())
+                        .then_some("the workspace is your home folder or /")
+                } else {
+                    Some("ZCODER_UNDO is off")
                 },
                 max_files: values.get("undo_max_files", number(1..=10_000_000))?,
                 max_bytes: values.get("undo_max_mib", number(1..=1_000_000u64))? << 20,
@@ -313,10 +313,7 @@ impl Settings {
             workspace,
             workspace_is_named: values.raw("workspace").source != Source::Default,
             users_home,
-            reasoning: match (values.get("think", boolean)?, values.get("reasoning_effort", reasoning)?) {
-                (true, reasoning) => reasoning,
-                (false, _) => Reasoning::Off,
-            },
+            reasoning: if values.get("think", boolean)? { effort } else { Reasoning::Off },
             models: Models::resolve(&values)?,
             max_reasoning_tokens: Some(values.get("max_reasoning_tokens", number(0..=16_777_216))?)
                 .filter(|max| *max > 0),

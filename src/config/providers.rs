@@ -223,7 +223,7 @@ impl Lookup<'_> {
         }
         // The usual variables are secret even where a section puts another in their place.
         for name in usual.key_variables.iter().copied().chain(key_variables.iter().map(String::as_str)) {
-            if let Some(value) = &self.variable(name) {
+            if let Some(value) = self.variable(name) {
                 keys.add(&value.text());
             }
             keys.variables.push(name.to_owned());

@@ -10,7 +10,7 @@ use super::{ChatRequest, Hosting, StreamEvent};
 use crate::protocol::{Attachment, Message, Replay, ToolCall, quoted};
 
 const MAX_ID_CHARS: usize = 40;
-const SHORT_ID: usize = 9;
+const SHORT_ID_CHARS: usize = 9;
 const MAX_NAME_CHARS: usize = 64;
 
 /// These stand in where the history lacks a turn that the order of roles calls for. They claim nothing, since a small
@@ -155,18 +155,18 @@ fn push_user_text<'a>(wire_messages: &mut Vec<WireMessage<'a>>, text: String, pi
 fn with_single_calls(wire_messages: Vec<WireMessage<'_>>) -> Vec<WireMessage<'_>> {
     let mut split = Vec::new();
     let mut waiting: &[ToolCall] = &[];
-    for turn in wire_messages {
-        match turn {
+    for message in wire_messages {
+        match message {
             WireMessage::Assistant { text, reasoning, calls, .. } if calls.len() > 1 => {
                 split.push(WireMessage::Assistant { text, reasoning, calls: &calls[..1], replay: None });
                 waiting = &calls[1..];
             }
             WireMessage::Result { .. } if !waiting.is_empty() => {
-                split.push(turn);
+                split.push(message);
                 split.push(WireMessage::Assistant { text: "", reasoning: "", calls: &waiting[..1], replay: None });
                 waiting = &waiting[1..];
             }
-            _ => split.push(turn),
+            _ => split.push(message),
         }
     }
     split
@@ -175,7 +175,7 @@ fn with_single_calls(wire_messages: Vec<WireMessage<'_>>) -> Vec<WireMessage<'_>
 pub fn has_replays(request: &ChatRequest, dialect: &Dialect) -> bool {
     wire_messages(request, dialect, ResultPictures::InResult)
         .iter()
-        .any(|turn| matches!(turn, WireMessage::Assistant { replay: Some(_), .. }))
+        .any(|message| matches!(message, WireMessage::Assistant { replay: Some(_), .. }))
 }
 
 fn is_plain(letter: char) -> bool {
@@ -186,8 +186,8 @@ fn is_plain(letter: char) -> bool {
 pub fn plain_id<'a>(id: &'a str, dialect: &Dialect) -> Cow<'a, str> {
     let hash = || blake3::hash(id.as_bytes()).to_hex();
     if dialect.has(Quirk::ShortIds) {
-        let is_short = id.len() == SHORT_ID && id.chars().all(|letter| letter.is_ascii_alphanumeric());
-        if is_short { id.into() } else { hash()[..SHORT_ID].to_owned().into() }
+        let is_short = id.len() == SHORT_ID_CHARS && id.chars().all(|letter| letter.is_ascii_alphanumeric());
+        if is_short { id.into() } else { hash()[..SHORT_ID_CHARS].to_owned().into() }
     } else if id.len() <= MAX_ID_CHARS && id.chars().all(is_plain) {
         id.into()
     } else {

@@ -111,12 +111,12 @@ impl ErrorContext {
         let who = self.who();
         let cause = chain.last().map(|cause| self.quote(cause)).unwrap_or_default();
         if error.is_connect() {
-            let remedy = match self.server.is_official_host() {
-                _ if self.is_own_ollama() => {
-                    "Install it or start it (`ollama serve`), or name another server with --host."
-                }
-                true => "Check the network, and HTTPS_PROXY if it needs one.",
-                false => "Start the server, or name another with --host.",
+            let remedy = if self.is_own_ollama() {
+                "Install it or start it (`ollama serve`), or name another server with --host."
+            } else if self.server.is_official_host() {
+                "Check the network, and HTTPS_PROXY if it needs one."
+            } else {
+                "Start the server, or name another with --host."
             };
             ModelError::new(Failure::Unreachable, format!("Cannot reach {who}: {cause}. {remedy}"))
         } else if error.is_timeout() {

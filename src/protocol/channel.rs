@@ -46,7 +46,7 @@ struct MessageQueue {
 impl MessageQueue {
     fn wake(&self) {
         self.filled.notify_one();
-        if let Some(wake) = &self.waker.get() {
+        if let Some(wake) = self.waker.get() {
             wake();
         }
     }

@@ -91,7 +91,11 @@ fn unquote(value: &mut Value, schema: &Value) {
                 unquote(value, &schema["properties"][name]);
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| unquote(item, &schema["items"])),
+        Value::Array(items) => {
+            for item in items {
+                unquote(item, &schema["items"]);
+            }
+        }
         _ => {}
     }
 }

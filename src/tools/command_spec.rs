@@ -90,7 +90,7 @@ impl CommandSpec {
 
     /// Builds the process to start, and returns it with the files that the sandbox hides from it.
     fn command(&self, script: &Script, is_attended: bool, context: &Context) -> Result<(Command, Vec<String>)> {
-        let Self { directory, .. } = self;
+        let directory = &self.directory;
         let unmoved = context.workspace.resolve_existing(&directory.to_string())? == *directory;
         ensure!(unmoved, "{directory} was replaced after the command was approved, so it did not run");
         // Models often add a `&` to a background task, which would then end at once and take its server along.

@@ -31,7 +31,7 @@ pub(super) async fn call(
     if may_write && policy.read_only && !(policy.is_planning && needs == Needs::Commands) {
         return Ok(ToolOutput::read_only(policy));
     }
-    // The others start only once they are allowed.
+    // A call that needs no approval starts now, and any other once it is allowed.
     if matches!(needs, Needs::Nothing | Needs::Memory | Needs::Relay) {
         supervisor.starting(None).await;
     }

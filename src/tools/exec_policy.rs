@@ -150,9 +150,9 @@ impl ExecPolicy {
     }
 
     /// Decides whether another program's tool may run. The rule for such a tool is its name.
-    pub(super) fn decide_tool(&self, name: &str, gate: ApprovalNeed, policy: Policy) -> Decision {
+    pub(super) fn decide_tool(&self, name: &str, approval: ApprovalNeed, policy: Policy) -> Decision {
         let rules = self.rules();
-        match gate {
+        match approval {
             _ if Rules::names(&rules.deny, name) => Decision::Refuse(format!("the deny rule `{name}` forbids it")),
             ApprovalNeed::Never => Decision::Run,
             _ if policy.each_command || policy.is_relayed => Decision::Ask(Vec::new()),

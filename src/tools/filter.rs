@@ -16,7 +16,7 @@ const MCP_PREFIX: &str = "mcp__";
 /// Claude Code's names that stand for more than the one tool of which they are an alias.
 const GROUPS: [(&str, &[&str]); 2] =
     [("Read", &[READ_FILE, "git_diff"]), ("Skill", &[ACTIVATE_SKILL, "read_skill_resource", "discover_skills"])];
-/// Claude Code has none of these. Each goes with the right to both edit and write.
+/// Claude Code has neither of these tools, so an agent gets them if it may both edit and write.
 const GENERAL_EDITORS: [&str; 2] = [APPLY_PATCH, "delete_file"];
 
 /// Which tools an agent may use, and which commands. The default allows all.

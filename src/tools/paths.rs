@@ -35,7 +35,7 @@ impl Context {
     }
 
     /// Refuses once to create a file that looks like a misspelling of one that exists.
-    pub(super) fn check_is_no_twin(&self, path: &str) -> Result<()> {
+    pub(super) fn check_is_no_misspelling(&self, path: &str) -> Result<()> {
         if let [existing] = &self.near_matches(path)[..]
             // A new folder may well have a file with a common name, such as `mod.rs`.
             && (existing.len() > path.len() || existing.matches('/').count() == path.matches('/').count())

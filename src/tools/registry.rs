@@ -61,12 +61,12 @@ pub trait Supervisor: Sync {
     fn planned(&self, diffs: &[FileDiff]);
     /// Takes the snapshot for a command ahead of its start. Returns whether there will be an undo.
     async fn snapshot_ahead(&self) -> bool;
-    /// Notes that the call has any approval that it needs, and is about to run. `reach` is what it can change.
-    async fn starting(&self, reach: Option<ChangeScope>);
+    /// Notes that the call has any approval that it needs, and is about to run. `scope` is what it can change.
+    async fn starting(&self, scope: Option<ChangeScope>);
     /// Notes the command into whose terminal the user can step from now on, or that it has ended.
     fn show_running(&self, command: Option<RunningCommand>);
     fn progress(&self, progress: Progress);
-    /// Notes that the call has run. It follows each `starting` that had a reach.
+    /// Notes that the call has run. It follows each `starting` that had a scope.
     async fn finished(&self);
     fn may_detach(&self) -> Result<()>;
     /// Runs the command in the background, and reports its first output.

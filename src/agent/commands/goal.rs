@@ -67,7 +67,7 @@ fn clear(cx: &mut CommandContext) -> CommandResult {
 }
 
 fn report(goal: &Goal, max_rejections: u32) -> CommandOutput {
-    let mut facts = vec![
+    let mut rows = vec![
         InfoRow::new("Objective", &goal.objective),
         InfoRow::new("State", goal.state.label()),
         InfoRow::new("Attempts", goal.attempts),
@@ -77,8 +77,8 @@ fn report(goal: &Goal, max_rejections: u32) -> CommandOutput {
             format!("{}{}", goal.tokens, goal.budget.map(|most| format!(" of {most}")).unwrap_or_default()),
         ),
     ];
-    facts.extend((!goal.remark.is_empty()).then(|| InfoRow::new("Last word", &goal.remark)));
-    CommandOutput::sheet("Goal", vec![("This session's goal", facts)])
+    rows.extend((!goal.remark.is_empty()).then(|| InfoRow::new("Last word", &goal.remark)));
+    CommandOutput::sheet("Goal", vec![("This session's goal", rows)])
 }
 
 pub fn plan(argument: &str) -> Parsed {

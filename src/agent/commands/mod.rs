@@ -143,7 +143,7 @@ fn not_done(cause: impl Display) -> String {
 }
 
 /// Another session that a command takes its client to.
-pub(super) enum Opening {
+pub(super) enum NextSession {
     /// A new session, whose worktree may have a name.
     InWorktree(Option<String>),
     /// A fork that is in the store already.
@@ -160,7 +160,7 @@ pub(super) enum Opening {
 
 /// A command that has done its part, and is answered once its client is in the other session.
 pub(super) struct Handoff {
-    pub opening: Opening,
+    pub next_session: NextSession,
     pub responder: Responder,
     pub result: OpResult,
 }
@@ -171,7 +171,7 @@ struct CommandContext<'a> {
     /// The session's journal, which is locked for as long as the command runs.
     journal: &'a mut JournalState,
     responder: Responder,
-    opening: Option<Opening>,
+    next_session: Option<NextSession>,
 }
 
 impl CommandContext<'_> {
@@ -285,11 +285,11 @@ fn run_prepared(
     journal: &mut JournalState,
     responder: Responder,
 ) -> Option<Handoff> {
-    let mut cx = CommandContext { session, journal, responder, opening: None };
+    let mut cx = CommandContext { session, journal, responder, next_session: None };
     let result = cx.run(command);
-    let Some(opening) = cx.opening else {
+    let Some(next_session) = cx.next_session else {
         cx.journal.respond(cx.responder, result);
         return None;
     };
-    Some(Handoff { opening, responder: cx.responder, result })
+    Some(Handoff { next_session, responder: cx.responder, result })
 }

@@ -149,5 +149,5 @@ fn report(services: &SharedServices, journal: &mut JournalState) -> Result<Comma
         ("Web hosts in config.toml", hosts(&services.exec_policy.web.configured)),
         ("Web hosts saved for this workspace", own_hosts),
     ];
-    Ok(CommandOutput::sheet("Permissions", sections.into_iter().filter(|(_, facts)| !facts.is_empty()).collect()))
+    Ok(CommandOutput::sheet("Permissions", sections.into_iter().filter(|(_, rows)| !rows.is_empty()).collect()))
 }

@@ -48,7 +48,7 @@ fn status(cx: &mut CommandContext) -> CommandResult {
 }
 
 fn listing(peers: &[Manifest]) -> CommandOutput {
-    let fact = |Manifest { instance_id, project, pid, state, workspace, profile, model, .. }: &Manifest| {
+    let row = |Manifest { instance_id, project, pid, state, workspace, profile, model, .. }: &Manifest| {
         let facts = format!("{project} · {state} · pid {pid} · {profile} · {model}\n{workspace}");
         InfoRow { is_private: true, ..InfoRow::new(instance_id, facts) }
     };
@@ -56,7 +56,7 @@ fn listing(peers: &[Manifest]) -> CommandOutput {
         [] => CommandOutput::Done("No other instance is running".into()),
         _ => CommandOutput::sheet(
             "Agents",
-            vec![("The other instances, hidden while presenting", peers.iter().map(fact).collect())],
+            vec![("The other instances, hidden while presenting", peers.iter().map(row).collect())],
         ),
     }
 }

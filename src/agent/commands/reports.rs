@@ -57,24 +57,24 @@ pub fn context(model: &ActiveModel, known: Option<&ModelSetup>, journal: &Journa
         Ordering::Equal => "At --compact-at",
         Ordering::Greater => "Later than --compact-at, as the last one is recent",
     };
-    let facts = vec![
+    let rows = vec![
         InfoRow::new("Compaction", rule),
         InfoRow::new("Window", format!("{} tokens, {origin}", setup.window)),
         InfoRow::new("Last reported", budget.accounting.last),
         InfoRow::new("Estimated at", basis),
     ];
-    let sections = vec![("The next request, in tokens", next), ("Its parts, each estimated", parts), ("Model", facts)];
+    let sections = vec![("The next request, in tokens", next), ("Its parts, each estimated", parts), ("Model", rows)];
     CommandOutput::sheet("Context", sections)
 }
 
 pub fn models(models: &[ModelChoice], in_use: &str) -> CommandOutput {
-    let fact = |model: &ModelChoice| {
+    let row = |model: &ModelChoice| {
         InfoRow::new(
             &model.name,
             format!("{}{}", model.description, if model.name == in_use { " (in use)" } else { "" }),
         )
     };
-    CommandOutput::sheet("Models", vec![("Choose one with /model NAME", models.iter().map(fact).collect())])
+    CommandOutput::sheet("Models", vec![("Choose one with /model NAME", models.iter().map(row).collect())])
 }
 
 pub fn status(chosen: &ActiveModel, quota: Option<String>, journal: &JournalState) -> CommandOutput {
@@ -139,9 +139,9 @@ fn session_rows(journal: &JournalState) -> Vec<InfoRow> {
 }
 
 pub fn session(model: &ActiveModel, journal: &JournalState) -> CommandOutput {
-    let mut facts = session_rows(journal);
-    facts.extend(journal.exists().then(|| InfoRow::new("Resume with", resume_command(model, journal.id()))));
-    CommandOutput::sheet("Session", vec![("This session", facts)])
+    let mut rows = session_rows(journal);
+    rows.extend(journal.exists().then(|| InfoRow::new("Resume with", resume_command(model, journal.id()))));
+    CommandOutput::sheet("Session", vec![("This session", rows)])
 }
 
 pub fn resume_command(ActiveModel { settings, server, .. }: &ActiveModel, session: &SessionId) -> String {

@@ -2,7 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::{CommandContext, CommandResult, Opening, Parsed, at_once, done, when_idle};
+use super::{CommandContext, CommandResult, NextSession, Parsed, at_once, done, when_idle};
 use crate::agent::session::journal::JournalState;
 use crate::agent::session::undo::{UndoAction, apply_undo};
 use crate::protocol::*;
@@ -45,7 +45,7 @@ pub fn fork(turn: &str) -> Parsed {
         cx.require(Capability::Forks)?;
         let later = turns_from(cx.journal, number)?;
         let session = cx.journal.fork(later[0].id)?;
-        cx.opening = Some(Opening::Fork {
+        cx.next_session = Some(NextSession::Fork {
             request: cx.journal.requests_of(later[0].id).join("\n"),
             has_later_changes: later.iter().any(|turn| turn.changing_calls > 0),
             source: cx.session.place.worktree(),
@@ -118,7 +118,7 @@ fn backup_list(backups: &[Backup]) -> CommandOutput {
     if backups.is_empty() {
         return CommandOutput::Done("There is nothing to recover".into());
     }
-    let fact = |Backup { number, action, made, contents }: &Backup| {
+    let row = |Backup { number, action, made, contents }: &Backup| {
         let time =
             jiff::Timestamp::from_second(*made).unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::system());
         InfoRow::new(number.to_string(), format!("{action}, {}\n{contents}", time.strftime("%Y-%m-%d %H:%M")))
@@ -126,6 +126,6 @@ fn backup_list(backups: &[Backup]) -> CommandOutput {
     let heading = "Bring one back with /recover NUMBER, or a part with /recover NUMBER PATH";
     CommandOutput::sheet(
         "What undo, redo and background tasks have replaced",
-        vec![(heading, backups.iter().map(fact).collect())],
+        vec![(heading, backups.iter().map(row).collect())],
     )
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{CommandContext, CommandResult, Opening, Parsed, as_request, at_once, done, not_done, when_idle};
+use super::{CommandContext, CommandResult, NextSession, Parsed, as_request, at_once, done, not_done, when_idle};
 use crate::agent::turn::context::Origin;
 use crate::agent::worktrees::merge;
 use crate::protocol::*;
@@ -20,7 +20,7 @@ pub fn worktree(name: &str) -> Parsed {
         cx.require(Capability::Forks)?;
         cx.session.services.worktrees().and_then(|worktrees| worktrees.check(name.as_deref())).map_err(not_done)?;
         if cx.journal.exists() || cx.session.is_working() {
-            cx.opening = Some(Opening::InWorktree(name));
+            cx.next_session = Some(NextSession::InWorktree(name));
         } else {
             cx.session.place.want_worktree(name, None);
             cx.session.place.show(cx.journal);

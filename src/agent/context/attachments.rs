@@ -64,13 +64,13 @@ async fn gather(request: &mut UserRequest, cx: &TurnContext, setup: &ModelSetup)
     let workspace = cx.tool_context.workspace.clone();
     // A home folder is no project, and too large to look through.
     let is_project = !cx.settings().is_home_or_root();
-    let query = (rest_of_request, request.removes);
+    let wants_uses = request.removes;
     // Later requests mostly concern what the model has seen, unless it does not look for itself.
     let guesses = is_first || (cx.model.edits_in_text() && request.intent != Intent::Unclear);
     let max_map_bytes = (setup.window as usize / WINDOW_TOKENS_PER_MAP_BYTE).min(MAX_MAP_BYTES);
     let looking = blocking(move || {
         let files = if is_project { ProjectFiles::scan(&workspace) } else { ProjectFiles { paths: Vec::new() } };
-        let query = Query { request: &query.0, max_bytes, guesses, wants_uses: query.1 };
+        let query = Query { request: &rest_of_request, max_bytes, guesses, wants_uses };
         Ok((files.map(max_map_bytes), relevance::select(&workspace, &files, &query)))
     });
     let (map, mut selections) = cx.tool_context.cancel.run_until_cancelled(looking).await?.ok()?;

@@ -7,11 +7,12 @@ use crate::protocol::{Accounting, Measurement, Message, RequestSize, ToolSpec};
 const FRAMING_BYTES: usize = 48;
 /// The JSON around a tool's name, description and parameters.
 const TOOL_FRAMING_BYTES: usize = 72;
+/// An estimate from a count is raised by this factor, since later text may be denser.
 const MARGIN: f64 = 1.1;
 /// The tokens per byte that are assumed until a server has counted some text.
 const DEFAULT_RATE: f64 = 1.0 / 3.0;
 /// No tokenizer packs more bytes into a token; a count that suggests so leaves out what the server had cached.
-const BYTES_PER_TOKEN_AT_MOST: u64 = 8;
+const MAX_BYTES_PER_TOKEN: u64 = 8;
 
 pub fn bytes_of(message: &Message) -> usize {
     FRAMING_BYTES
@@ -37,7 +38,7 @@ pub fn total_bytes(messages: &[Message]) -> usize {
 /// Pairs a request's size with the server's token count, or returns `None` if that cannot be the whole request's count.
 pub fn measurement(size: RequestSize, tokens: u64) -> Option<Measurement> {
     let tokens = u32::try_from(tokens).ok()?;
-    (u64::from(tokens) * BYTES_PER_TOKEN_AT_MOST >= size.bytes as u64).then_some(Measurement { size, tokens })
+    (u64::from(tokens) * MAX_BYTES_PER_TOKEN >= size.bytes as u64).then_some(Measurement { size, tokens })
 }
 
 /// A context window's limits in tokens, and the estimates that convert between bytes and tokens.

@@ -45,16 +45,19 @@ async fn pursue(cx: TurnContext, objective: String) -> WorkResult {
             end => break end,
         };
         if is_spent() {
+            // The reason is worded below, as for a turn that the budget has cut short.
             break WorkResult::Failed(String::new());
         }
-        cx.journal()
-            .lock()
-            .update_running_goal(|goal| (goal.state, goal.attempts) = (GoalState::Verifying, goal.attempts + 1));
+        cx.journal().lock().update_running_goal(|goal| {
+            goal.state = GoalState::Verifying;
+            goal.attempts += 1;
+        });
         let reason = match verify(&cx, &objective, &answer).await {
             WorkResult::Answered(Outcome::Complete, reason) => {
-                cx.journal()
-                    .lock()
-                    .update_running_goal(|goal| (goal.state, goal.remark) = (GoalState::Complete, reason));
+                cx.journal().lock().update_running_goal(|goal| {
+                    goal.state = GoalState::Complete;
+                    goal.remark = reason;
+                });
                 break WorkResult::Answered(Outcome::Complete, answer);
             }
             WorkResult::Answered(_, reason) => reason,

@@ -1,5 +1,5 @@
-//! A turn on the side, for a sub-agent or a verifier: the same loop, with a history of its own and
-//! the approvals, snapshots and accounts of its parent. All that shows of it is one card.
+//! The turn of a sub-agent or a verifier. It runs the usual loop with a history of its own, and shares the approvals,
+//! snapshots and token counts of its parent. The user sees only one card for it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
@@ -125,8 +125,16 @@ impl Record {
         } else {
             format!("› {}\n", abridge(task.typed(), MAX_TEXT_BYTES))
         };
-        let (lines, calls, diffs, usage) = Default::default();
-        Self { who: role.name().to_owned(), began: Instant::now(), preface, lines, calls, diffs, usage }
+
+        Self {
+            who: role.name().to_owned(),
+            began: Instant::now(),
+            preface,
+            lines: BTreeMap::new(),
+            calls: 0,
+            diffs: Vec::new(),
+            usage: Usage::default(),
+        }
     }
 
     fn follow(&mut self, messages: impl IntoIterator<Item = AgentMessage>, parent: &TurnContext, card: &Card) {

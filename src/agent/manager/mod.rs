@@ -16,7 +16,7 @@ use saved_sessions::SavedSessions;
 use session_ops::SessionOps;
 use tokio::task::spawn_blocking;
 
-use super::commands::{Handoff, Opening, reports};
+use super::commands::{Handoff, NextSession, reports};
 use super::context::prompts;
 use super::delegation::peers::{self, RelayOff};
 use super::models::selection::{self, LoadReason, ModelSelection};
@@ -33,7 +33,7 @@ use crate::workspace::git;
 
 /// The index of the client that has started the agent, and with which it ends.
 const FIRST_CLIENT: usize = 0;
-const CLEAN_UP_AT_EXIT: Duration = Duration::from_secs(3);
+const EXIT_CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Which session to open at launch.
 pub enum Resume {
@@ -292,7 +292,7 @@ impl SessionManager {
         let command = is_saved.then(|| reports::resume_command(&session.model.active, &session.id));
         if had_worktree {
             // What is not done in time is left for the next start.
-            let _ = tokio::time::timeout(CLEAN_UP_AT_EXIT, services.clean_up_worktrees()).await;
+            let _ = tokio::time::timeout(EXIT_CLEAN_UP_TIMEOUT, services.clean_up_worktrees()).await;
         }
         command
     }
@@ -341,10 +341,10 @@ impl SessionManager {
                 };
                 let id = named.filter(|id| self.sessions.get(id).is_some()).unwrap_or(&self.clients[client].selected);
                 let session = &mut self.sessions[&id.clone()];
-                if let Some(Handoff { opening, responder, result }) =
+                if let Some(Handoff { next_session, responder, result }) =
                     self.ops.handle(op, responder, session, &self.saved)
                 {
-                    let result = self.carry_on(client, opening).and(result);
+                    let result = self.go_to_next_session(client, next_session).and(result);
                     self.selected(client).journal.lock().respond(responder, result);
                 }
                 return;
@@ -354,13 +354,13 @@ impl SessionManager {
     }
 
     /// Takes a client to the session that its command has asked for.
-    fn carry_on(&mut self, client: usize, opening: Opening) -> Result<(), OpError> {
-        match opening {
-            Opening::InWorktree(name) => self.open(client, self.saved.fresh(), |session| {
+    fn go_to_next_session(&mut self, client: usize, next_session: NextSession) -> Result<(), OpError> {
+        match next_session {
+            NextSession::InWorktree(name) => self.open(client, self.saved.fresh(), |session| {
                 session.adopt_saved_model();
                 want_worktree(session, name);
             }),
-            Opening::Fork { session, request, has_later_changes, source } => {
+            NextSession::Fork { session, request, has_later_changes, source } => {
                 self.open(client, self.saved.load(&session)?, Session::adopt_saved_model);
                 let fork = self.selected(client);
                 let journal = fork.journal.clone();

@@ -22,9 +22,7 @@ use crate::agent::turn::routing;
 use crate::config::{ContextSettings, EditFormat, Kind, ProviderSettings, Settings};
 use crate::extensions::agents::Agent;
 use crate::model::{self, ChatRequest, DEFAULT_OUTPUT_LIMIT, Failure, Hosting, ModelError, ModelInfo, Provider};
-use crate::protocol::Note;
-use crate::protocol::Permission;
-use crate::protocol::{History, Message, Notice, Readiness, RequestSize, ToolSpec};
+use crate::protocol::{History, Message, Note, Notice, Permission, Readiness, RequestSize, ToolSpec};
 use crate::tools::{Context, Teamwork, ToolFilter, ToolRegistry, ToolSessionState};
 
 /// A loaded model keeps a window of this size or more, which spares a reload.
@@ -34,9 +32,9 @@ const MIN_USABLE_WINDOW: u32 = 4096;
 const WARM_UP_TOKENS: u32 = 8;
 const STAGED_WARM_UP_TOKENS: u32 = 64;
 /// The most bytes for each token of the window that a request's start may take; at three bytes a token, 60%.
-const START_BYTES: f64 = 1.8;
+const START_BYTES_PER_TOKEN: f64 = 1.8;
 /// The same limit for a request's start together with the active Skills.
-const START_AND_SKILL_BYTES: f64 = 2.1;
+const START_AND_SKILL_BYTES_PER_TOKEN: f64 = 2.1;
 /// The most MCP tools in a request. OpenAI takes 128 tools, and some of them are ours.
 const MAX_EXTERNAL_TOOLS: usize = 112;
 
@@ -123,12 +121,13 @@ pub struct ModelSetup {
     pub tools: Vec<ToolSpec>,
     pub tool_bytes: usize,
     pub sections: PromptSections,
-    stamp: SetupKey,
+    key: SetupKey,
 }
 
 impl ModelSetup {
     pub fn room_for_skills(&self) -> usize {
-        ((f64::from(self.window) * START_AND_SKILL_BYTES) as usize).saturating_sub(self.system.len() + self.tool_bytes)
+        ((f64::from(self.window) * START_AND_SKILL_BYTES_PER_TOKEN) as usize)
+            .saturating_sub(self.system.len() + self.tool_bytes)
     }
 
     pub fn request_size(&self, history: &History) -> RequestSize {
@@ -141,7 +140,7 @@ impl ModelSetup {
 
     pub fn request_bytes(&self, history: &History) -> usize {
         let start = prompts::with_checkpoint(&self.system, history).len() + self.tool_bytes;
-        let lesson = if self.stamp.edits_in_text { prompts::text_edit_bytes(&history.messages) } else { 0 };
+        let lesson = if self.key.edits_in_text { prompts::text_edit_bytes(&history.messages) } else { 0 };
         start + lesson + total_bytes(&history.messages)
     }
 }
@@ -162,7 +161,7 @@ impl ActiveModel {
         let ModelServices { project_context, tracer, teamwork } = model_services;
         let name = server.model.clone().unwrap_or_default();
         let settings = project_context.settings.clone();
-        let (load_state, pending_choice, setup, asking) = Default::default();
+
         let web = web_hosts::any_allowed(&settings);
         Arc::new(Self {
             edit_record: EditRecord::load(&server, &settings),
@@ -176,10 +175,10 @@ impl ActiveModel {
             project_context,
             tracer,
             teamwork,
-            load_state,
-            pending_choice,
-            setup,
-            asking,
+            load_state: LoadState::default(),
+            pending_choice: Mutex::default(),
+            setup: Mutex::default(),
+            asking: tokio::sync::Mutex::default(),
         })
     }
 
@@ -206,12 +205,12 @@ impl ActiveModel {
     }
 
     pub fn for_sub_agent(&self, role: Role) -> Arc<Self> {
-        let for_sub_agent = self.copy_as(role);
+        let copy = self.copy_as(role);
         if let Some(setup) = self.known_setup() {
             // The sub-agent's requests will push ours out of the server's cache.
             self.load_state.answered(0, &setup);
         }
-        for_sub_agent
+        copy
     }
 
     /// Returns another model on the same server for a sub-agent, or why that cannot be had.
@@ -254,7 +253,7 @@ impl ActiveModel {
     /// Returns the setup if the server has described the model already.
     pub fn known_setup(&self) -> Option<Arc<ModelSetup>> {
         let mut kept = self.setup.lock();
-        if let Some(stale) = kept.as_mut().filter(|setup| setup.stamp != self.stamp(setup.info)) {
+        if let Some(stale) = kept.as_mut().filter(|setup| setup.key != self.setup_key(setup.info)) {
             *stale = Arc::new(self.setup_for(stale.info, stale.window));
         }
         kept.clone()
@@ -290,14 +289,14 @@ impl ActiveModel {
         tokio::task::spawn_blocking(Memory::measure).await.ok()??.max_window(footprint)
     }
 
-    fn stamp(&self, info: ModelInfo) -> SetupKey {
+    fn setup_key(&self, info: ModelInfo) -> SetupKey {
         let is_forbidden = self.settings.models.get(&self.name).edit_format == EditFormat::Tools;
         let needs_text = self.edit_record.uses_text() || (!info.calls_tools && !is_forbidden);
         let may_edit = self.role != Role::Verifier
             && self.settings.edits != Permission::Deny
             && self.role.tool_filter().allows_edits();
         SetupKey {
-            project_context: self.project_context.stamp(),
+            project_context: self.project_context.revision(),
             rare_tools: *self.rare_tools.lock(),
             edits_in_text: needs_text && may_edit,
         }
@@ -305,7 +304,7 @@ impl ActiveModel {
 
     /// Returns whether the model is asked to write its edits in its reply.
     pub fn edits_in_text(&self) -> bool {
-        self.known_setup().is_some_and(|setup| setup.stamp.edits_in_text)
+        self.known_setup().is_some_and(|setup| setup.key.edits_in_text)
     }
 
     /// Offers these tools too, from the next request on.
@@ -404,13 +403,13 @@ impl ActiveModel {
 
     fn setup_for(&self, info: ModelInfo, window: u32) -> ModelSetup {
         let settings = &self.settings;
-        let stamp = self.stamp(info);
-        let (own, mut tool_registry) = self.prompt_and_tools(info, window, stamp.rare_tools);
+        let key = self.setup_key(info);
+        let (own, mut tool_registry) = self.prompt_and_tools(info, window, key.rare_tools);
         let takes_more = info.calls_tools && self.role != Role::Verifier;
         let taken = own.len() + tool_registry.specs().iter().map(tool_bytes).sum::<usize>();
         let max_tools =
             if matches!(self.server.kind, Kind::Ollama | Kind::Anthropic) { usize::MAX } else { MAX_EXTERNAL_TOOLS };
-        let bytes = ((f64::from(window) * START_BYTES) as usize).saturating_sub(taken);
+        let bytes = ((f64::from(window) * START_BYTES_PER_TOKEN) as usize).saturating_sub(taken);
         let room = Room {
             bytes,
             tools: takes_more.then_some(max_tools),
@@ -438,7 +437,7 @@ impl ActiveModel {
             tool_bytes: tools.iter().map(tool_bytes).sum(),
             tools,
             sections,
-            stamp,
+            key,
         }
     }
 
@@ -494,7 +493,7 @@ impl ActiveModel {
             info: setup.info,
             system: prompts::with_checkpoint(&setup.system, history),
             tools: &setup.tools,
-            messages: if setup.stamp.edits_in_text { prompts::asking_for_text_edits(messages) } else { messages },
+            messages: if setup.key.edits_in_text { prompts::asking_for_text_edits(messages) } else { messages },
             reasoning: self.settings.reasoning,
             window: (setup.info.hosting == Hosting::Managed || self.chosen_window.is_some()).then_some(setup.window),
             max_output_tokens: self.max_output(setup),
@@ -540,7 +539,7 @@ impl ActiveModel {
 
 /// Returns the most of a named agent's prompt that is sent. It is half of what a request's start may take.
 pub fn max_agent_prompt_bytes(window: u32) -> usize {
-    (f64::from(window) * START_BYTES / 2.0) as usize
+    (f64::from(window) * START_BYTES_PER_TOKEN / 2.0) as usize
 }
 
 /// Returns whether two names are those of one model. Ollama's tag `latest` can be left out.

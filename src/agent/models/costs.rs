@@ -36,7 +36,7 @@ pub fn unfinished(counted: Usage, prices: Option<Prices>, session: Usage) -> Usa
 
 /// Returns the sheet of `/cost`.
 pub fn report(model: &ActiveModel, accounting: Accounting) -> CommandOutput {
-    let mut session = facts(accounting.total);
+    let mut session = rows(accounting.total);
     let basis = match accounting.total.cost {
         Some(Cost { is_partial: true, .. }) => "Some requests had no price or no final count".to_owned(),
         Some(Cost { is_estimate: true, .. }) => "Your prices in config.toml".to_owned(),
@@ -49,17 +49,17 @@ pub fn report(model: &ActiveModel, accounting: Accounting) -> CommandOutput {
         }
     };
     session.push(InfoRow::new("Basis", basis));
-    CommandOutput::sheet("Cost", vec![("This session", session), ("Its last request", facts(accounting.last))])
+    CommandOutput::sheet("Cost", vec![("This session", session), ("Its last request", rows(accounting.last))])
 }
 
-fn facts(usage: Usage) -> Vec<InfoRow> {
+fn rows(usage: Usage) -> Vec<InfoRow> {
     let cached = match usage.cached_tokens {
         Some(cached) => format!("{cached} ({:.0}%)", 100.0 * cached as f64 / usage.input_tokens.max(1) as f64),
         None => "not reported".to_owned(),
     };
-    let mut facts = vec![InfoRow::new("Tokens in", usage.input_tokens), InfoRow::new("Read from the cache", cached)];
-    facts.extend(usage.cache_write_tokens.map(|written| InfoRow::new("Written to the cache", written)));
-    facts.push(InfoRow::new("Tokens out", usage.output_tokens));
-    facts.push(InfoRow::new("Cost", usage.cost.map_or("not known".to_owned(), |cost| cost.to_string())));
-    facts
+    let mut rows = vec![InfoRow::new("Tokens in", usage.input_tokens), InfoRow::new("Read from the cache", cached)];
+    rows.extend(usage.cache_write_tokens.map(|written| InfoRow::new("Written to the cache", written)));
+    rows.push(InfoRow::new("Tokens out", usage.output_tokens));
+    rows.push(InfoRow::new("Cost", usage.cost.map_or("not known".to_owned(), |cost| cost.to_string())));
+    rows
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::config::{EditFormat, ProviderSettings, Settings};
@@ -34,7 +34,7 @@ pub struct EditRecord {
 }
 
 struct State {
-    /// Rises with trouble, and falls with each turn that has none.
+    /// The score rises with trouble, and falls with each turn that has none.
     score: i64,
     /// The running turn has had trouble, and asks for text from there on.
     tries_text: bool,
@@ -51,12 +51,8 @@ impl EditRecord {
         Self { format: settings.models.get(name).edit_format, home: settings.home.clone(), key, state }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock()
-    }
-
     pub fn uses_text(&self) -> bool {
-        let state = self.state();
+        let state = self.state.lock();
         match self.format {
             EditFormat::Auto => state.tries_text || state.score >= TEXT_SCORE,
             format => format == EditFormat::Text,
@@ -65,15 +61,15 @@ impl EditRecord {
 
     /// Returns whether text is asked for only until the turn ends.
     pub fn is_trial(&self) -> bool {
-        self.state().score < TEXT_SCORE
+        self.state.lock().score < TEXT_SCORE
     }
 
     pub fn is_unproven(&self) -> bool {
-        self.format == EditFormat::Auto && self.state().score >= 0
+        self.format == EditFormat::Auto && self.state.lock().score >= 0
     }
 
     pub fn begin_turn(&self) {
-        self.state().tries_text = false;
+        self.state.lock().tries_text = false;
     }
 
     pub fn note(&self, evidence: Evidence) -> std::io::Result<()> {
@@ -85,7 +81,7 @@ impl EditRecord {
             Evidence::Fumbled => 1,
             Evidence::Described => 2,
         };
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let before = state.score;
         state.score = (before + change).clamp(-MAX_SCORE, MAX_SCORE);
         // A model with a good record is only told of its mistake.

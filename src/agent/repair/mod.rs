@@ -2,13 +2,13 @@
 
 pub mod code_blocks;
 pub mod faults;
-mod opening;
 mod python;
 pub mod runaway;
+mod splitter;
 mod text_calls;
 
-pub use opening::{ReplySplitter, SplitText};
 use serde_json::Value;
+pub use splitter::{ReplySplitter, SplitText};
 pub use text_calls::recover;
 
 use super::turn::response_stream::ModelResponse;

@@ -29,9 +29,9 @@ impl<'a> Reader<'a> {
 
     fn word(&mut self) -> Option<&'a str> {
         let text = self.0.trim_start();
-        let word;
-        (word, self.0) =
-            text.split_at(text.find(|letter: char| !letter.is_ascii_alphanumeric() && !"_-+.".contains(letter))?);
+        let end = text.find(|letter: char| !letter.is_ascii_alphanumeric() && !"_-+.".contains(letter))?;
+        let (word, rest) = text.split_at(end);
+        self.0 = rest;
         Some(word).filter(|word| !word.is_empty())
     }
 
@@ -85,12 +85,14 @@ impl<'a> Reader<'a> {
     }
 
     fn letter(&mut self) -> Option<char> {
-        self.0.chars().next().inspect(|letter| self.0 = &self.0[letter.len_utf8()..])
+        let letter = self.0.chars().next()?;
+        self.0 = &self.0[letter.len_utf8()..];
+        Some(letter)
     }
 
     fn code_point(&mut self, digits: usize) -> Option<char> {
-        let hex;
-        (hex, self.0) = self.0.split_at_checked(digits)?;
+        let (hex, rest) = self.0.split_at_checked(digits)?;
+        self.0 = rest;
         char::from_u32(u32::from_str_radix(hex, 16).ok()?)
     }
 }

@@ -282,7 +282,7 @@ impl Session {
             let cx = TurnContext { tool_context, recorder, ..cx };
             cx.session.hooks.set(InForce::load(&cx.services().settings).await);
             let result = work(cx.clone()).await;
-            cx.session.hooks.tell(cx.journal());
+            cx.session.hooks.deliver_news(cx.journal());
             user_hooks::notify_when_idle(&cx.session, &cx.tool_context);
             Ok(result)
         };

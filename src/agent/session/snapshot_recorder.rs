@@ -33,10 +33,10 @@ impl Recorder {
         Self { snapshots, journal, turn, state: Mutex::default() }
     }
 
-    pub async fn before_change(&self, reach: ChangeScope, cancel: &CancellationToken) {
-        let scans = matches!(reach, ChangeScope::Everything);
+    pub async fn before_change(&self, scope: ChangeScope, cancel: &CancellationToken) {
+        let scans = matches!(scope, ChangeScope::Everything);
         // A command that was stopped during its snapshot never runs.
-        if self.begin_step(reach, cancel).await || !(scans && cancel.is_cancelled()) {
+        if self.begin_step(scope, cancel).await || !(scans && cancel.is_cancelled()) {
             // With this count, an undo of the turn can warn of a call that has no snapshot.
             self.journal.lock().count_changing_call(self.turn);
         }
@@ -44,9 +44,9 @@ impl Recorder {
 
     /// Takes a snapshot for the call that is about to run, unless one was taken ahead of it. Returns whether it has
     /// one.
-    pub async fn begin_step(&self, reach: ChangeScope, cancel: &CancellationToken) -> bool {
+    pub async fn begin_step(&self, scope: ChangeScope, cancel: &CancellationToken) -> bool {
         let mut state = self.state.lock().await;
-        let scans = matches!(reach, ChangeScope::Everything);
+        let scans = matches!(scope, ChangeScope::Everything);
         if state.open.is_some() || (scans && state.scans_fail) {
             return state.open.is_some();
         }
@@ -54,7 +54,7 @@ impl Recorder {
         let snapshots = self.snapshots.clone();
         let turn = self.turn;
         let stop = cancel.clone();
-        let begun = self.in_time(move || snapshots.begin(turn, &reach, &stop));
+        let begun = self.in_time(move || snapshots.begin(turn, &scope, &stop));
         // An edit that has been approved is made whatever happens, and so waits for its snapshot.
         let begun = if scans { cancel.run_until_cancelled(begun).await } else { Some(begun.await) };
         match begun {

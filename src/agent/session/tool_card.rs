@@ -132,9 +132,9 @@ impl Supervisor for Card<'_> {
         self.cx.recorder.begin_step(ChangeScope::Everything, &self.cx.tool_context.cancel).await
     }
 
-    async fn starting(&self, reach: Option<ChangeScope>) {
-        if let Some(reach) = reach {
-            self.cx.recorder.before_change(reach, &self.cx.tool_context.cancel).await;
+    async fn starting(&self, scope: Option<ChangeScope>) {
+        if let Some(scope) = scope {
+            self.cx.recorder.before_change(scope, &self.cx.tool_context.cancel).await;
             self.announce(&Value::Null);
         }
         self.cx

@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 pub use files::erase;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use serde::Serialize;
 pub use span::Span;
 
@@ -89,17 +89,13 @@ impl Tracer {
         Arc::new(Self { settings: settings.clone(), sinks: Mutex::default() })
     }
 
-    fn sinks(&self) -> MutexGuard<'_, Sinks> {
-        self.sinks.lock()
-    }
-
     /// Starts what the settings ask for, and says where it goes.
     pub fn start_as_set(&self, session: &SessionId) -> Vec<Notice> {
         self.follow(session);
         let trace = &self.settings.trace;
         let report = trace.log.clone().filter(|file| file.extension().is_some_and(|extension| extension == "html"));
         let log = trace.log.as_ref().filter(|_| report.is_none()).map(|file| {
-            self.sinks().log = Some(
+            self.sinks.lock().log = Some(
                 files::open_log(file).with_context(|| format!("There is no debug log, as {file:?} cannot be used"))?,
             );
             Ok(format!("Logging every step to {}", file.display()))
@@ -112,12 +108,12 @@ impl Tracer {
     }
 
     pub fn follow(&self, session: &SessionId) {
-        self.sinks().session = session.clone();
+        self.sinks.lock().session = session.clone();
     }
 
     /// Drops a deleted session's steps from the report that is being recorded.
     pub fn forget(&self, session: &SessionId) {
-        let mut sinks = self.sinks();
+        let mut sinks = self.sinks.lock();
         if let Some(recording) = &mut sinks.recording {
             recording.steps.retain(|step| step.session != session.0);
             sinks.problem = self.write(recording).err().map(|error| format!("{error:#}"));
@@ -125,7 +121,7 @@ impl Tracer {
     }
 
     pub fn is_recording(&self) -> bool {
-        self.sinks().recording.is_some()
+        self.sinks.lock().recording.is_some()
     }
 
     fn record(&self, file: Option<PathBuf>, session: &SessionId) -> Result<String> {
@@ -137,7 +133,7 @@ impl Tracer {
         };
         self.write(&recording)?;
         let text = format!("Recording every step for {}", recording.file.display());
-        let mut sinks = self.sinks();
+        let mut sinks = self.sinks.lock();
         sinks.recording = Some(recording);
         sinks.seen = HashSet::new();
         Ok(text)
@@ -145,7 +141,7 @@ impl Tracer {
 
     /// Starts a report, or ends the one that is being recorded.
     pub fn toggle(&self, session: &SessionId) -> Result<String> {
-        let Some(recording) = self.sinks().recording.take() else { return self.record(None, session) };
+        let Some(recording) = self.sinks.lock().recording.take() else { return self.record(None, session) };
         self.write(&recording).map(|()| format!("Stopped recording. The report is {}", recording.file.display()))
     }
 
@@ -156,13 +152,13 @@ impl Tracer {
 
     /// Brings the report up to date. Returns what has gone wrong since the last time.
     pub fn flush(&self) -> Option<String> {
-        let mut sinks = self.sinks();
+        let mut sinks = self.sinks.lock();
         let failure = sinks.recording.as_ref().and_then(|recording| self.write(recording).err());
         sinks.problem.take().or(failure.map(|error| format!("{error:#}")))
     }
 
     fn keep(&self, mut step: Step) {
-        let sinks = &mut *self.sinks();
+        let sinks = &mut *self.sinks.lock();
         let logged = sinks.log.as_mut().map(|log| log.write_all(format!("{}\n", serde_json::json!(step)).as_bytes()));
         if let Some(Err(error)) = logged {
             sinks.log = None;

@@ -20,7 +20,7 @@ pub struct Span(Option<(Arc<Tracer>, Instant, Step)>);
 
 impl Tracer {
     fn begin(self: &Arc<Self>, kind: Kind, agent: &str, title: &str) -> Span {
-        let sinks = self.sinks();
+        let sinks = self.sinks.lock();
         Span((sinks.recording.is_some() || sinks.log.is_some()).then(|| {
             let step = Step {
                 kind,
@@ -71,7 +71,7 @@ impl Tracer {
             start.into_iter().chain(request.messages.iter().map(|message| named(message))).collect();
         parts.retain(|part| {
             part.hash(&mut hasher);
-            let is_new = self.sinks().seen.insert(hasher.finish());
+            let is_new = self.sinks.lock().seen.insert(hasher.finish());
             repeated += usize::from(!is_new);
             is_new
         });

@@ -75,5 +75,5 @@ fn warn_of_hooks(review: &Review, cx: &TurnContext) {
             part.heading
         )
     });
-    cx.model.project_context.tell(&Vec::from_iter(warnings), &mut cx.journal().lock());
+    cx.model.project_context.warn_of(&Vec::from_iter(warnings), &mut cx.journal().lock());
 }

@@ -17,7 +17,7 @@ pub async fn admit_first(cx: &TurnContext) -> Result<(), WorkResult> {
     if cx.origin == Origin::User {
         trust::offer(cx).await;
     }
-    cx.model.project_context.tell(&cx.session.hooks.problems(), &mut cx.journal().lock());
+    cx.model.project_context.warn_of(&cx.session.hooks.problems(), &mut cx.journal().lock());
     user_hooks::start_session(cx).await;
     let Some(prompt) = last_prompt(cx) else { return Ok(()) };
     user_hooks::admit(prompt, cx).await

@@ -21,7 +21,7 @@ enum Choice {
     Command(String),
     Off,
     /// The manifest's check has yet to be offered.
-    Open,
+    Undecided,
 }
 
 /// Returns the workspace's check. What is saved for the workspace wins over the setting, which is for all of them.
@@ -30,7 +30,7 @@ fn choice(settings: &Settings) -> Choice {
     match saved.or(settings.check_command.clone()) {
         Some(command) if command == OFF => Choice::Off,
         Some(command) => Choice::Command(command),
-        None => Choice::Open,
+        None => Choice::Undecided,
     }
 }
 
@@ -55,7 +55,7 @@ pub fn set(settings: &Settings, argument: &str) -> Result<String, String> {
     Ok(match choice(settings) {
         Choice::Command(command) => format!("Edits are checked with: {command}"),
         Choice::Off => "Edits are not checked; /check COMMAND sets a check".to_owned(),
-        Choice::Open => "No check is set; the project's own is offered after an edit".to_owned(),
+        Choice::Undecided => "No check is set; the project's own is offered after an edit".to_owned(),
     })
 }
 
@@ -65,7 +65,7 @@ pub async fn run(cx: &TurnContext) -> Option<(String, ToolOutput)> {
     let (command, manifest) = match choice(settings) {
         Choice::Command(command) => (command, None),
         Choice::Off => return None,
-        Choice::Open => {
+        Choice::Undecided => {
             let workspace = cx.tool_context.workspace.clone();
             let found = blocking(move || Ok(manifest::check_command(&workspace))).await;
             let ManifestCheck { manifest, command } = found.ok()??;

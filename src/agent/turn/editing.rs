@@ -77,8 +77,9 @@ impl Editing {
             return None;
         }
         let workspace = cx.tool_context.workspace.clone();
-        let owned = (request.clone(), text.to_owned());
-        let find = move || Ok(EditFinder { workspace: &workspace, request: &owned.0, expects_text }.edits(&owned.1));
+        let own_request = request.clone();
+        let text = text.to_owned();
+        let find = move || Ok(EditFinder { workspace: &workspace, request: &own_request, expects_text }.edits(&text));
         let blocks = blocking(find).await.ok().filter(|blocks| !blocks.is_empty())?;
         cx.note_editing(Evidence::Described);
         let edits = TextEdits { blocks, request: request.text.clone(), removes: request.removes };

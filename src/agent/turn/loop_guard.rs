@@ -28,7 +28,7 @@ pub struct LoopGuard {
 pub enum LoopStatus {
     No,
     Begins,
-    /// The model has stepped aside, and come back to the same cycle.
+    /// The model has done something else since the warning, and then come back to the same cycle.
     Resumes,
 }
 

@@ -128,7 +128,7 @@ impl ResponseReader<'_> {
     async fn receive(&mut self, model: &ActiveModel, request: &ChatRequest<'_>) -> Result<ModelResponse, ModelError> {
         let began = Instant::now();
         let mut stream = model.provider.chat(request).await?;
-        let mut opening = ReplySplitter::default();
+        let mut splitter = ReplySplitter::default();
         let mut save_at = None;
         let is_buffered = self.hides_answer || Habits::of(request.model).writes_calls_as_text;
         loop {
@@ -160,13 +160,13 @@ impl ResponseReader<'_> {
                     self.add(SplitText { reasoning, text: String::new() }, false)
                 }
                 StreamEvent::Delta(Channel::Text, text) => {
-                    self.add(opening.push(&text), is_buffered || opening.withholds())
+                    self.add(splitter.push(&text), is_buffered || splitter.withholds())
                 }
                 StreamEvent::Calling(name) => self.announce(name),
                 StreamEvent::Call(call) => self.received.calls.push(call),
                 StreamEvent::Replay(replay) => self.received.replay = Some(replay),
                 StreamEvent::End { usage, cut_off } => {
-                    self.add(opening.finish(), true);
+                    self.add(splitter.finish(), true);
                     let usage = priced(usage, model.settings.models.get(request.model).prices);
                     let mut reply = ModelResponse { usage, cut_off, ..std::mem::take(&mut self.received) };
                     let setup = model.known_setup().filter(|_| !request.tools.is_empty());

@@ -45,7 +45,7 @@ impl Turn {
         self.restart_if_switched_to_text();
         self.warn_of_context(setup);
         self.take_steering().await;
-        self.cx.session.hooks.tell(self.cx.journal());
+        self.cx.session.hooks.deliver_news(self.cx.journal());
         web_offer::offer_if_named(&self.cx);
         if !std::mem::replace(&mut self.has_read_request, true) {
             self.request = self.read_request(setup).await;
@@ -65,7 +65,7 @@ impl Turn {
         }
         // A compaction starts the session anew for the user's hooks.
         user_hooks::start_session(&self.cx).await;
-        self.cx.session.hooks.tell(self.cx.journal());
+        self.cx.session.hooks.deliver_news(self.cx.journal());
         self.ask(setup).await
     }
 
@@ -74,7 +74,7 @@ impl Turn {
         let model = &self.cx.model;
         let journal = &mut *self.cx.journal().lock();
         for all in [&setup.sections.problems, &setup.sections.crowding] {
-            model.project_context.tell(all, journal);
+            model.project_context.warn_of(all, journal);
         }
         if let Some(caveat) = setup.info.thinking.caveat(model.settings.reasoning, &model.name)
             && model.role == Role::Main

@@ -13,7 +13,7 @@ pub struct UserRequest {
     pub intent: Intent,
     /// Whether it asks for something to be removed, renamed or moved.
     pub removes: bool,
-    /// Its intent is unclear, and the model has been asked to repeat its code only if that is meant as an edit.
+    /// The intent is unclear, and the model has been asked to repeat its code only if that is meant as an edit.
     pub is_confirmed: bool,
     /// The files that the model has been shown for it, or has read.
     pub files: Vec<String>,

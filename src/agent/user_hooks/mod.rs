@@ -80,7 +80,7 @@ impl UserHooks {
     }
 
     /// Adds what the hooks have said and done to the history and the transcript. No call may be waiting for its result.
-    pub fn tell(&self, journal: &Journal) {
+    pub fn deliver_news(&self, journal: &Journal) {
         let News { notes, cards, .. } = std::mem::take(&mut *self.news.lock());
         for card in cards {
             // A client that prints lines names a card when it starts.

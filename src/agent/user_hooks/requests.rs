@@ -47,7 +47,8 @@ pub async fn start_session(cx: &TurnContext) {
             // An undo of the turn in which they ran has taken their words back too.
             let mut news = hooks.news.lock();
             news.notes.retain(|note| !start.notes.contains(note));
-            return news.notes.extend(start.notes.iter().filter(is_missing).cloned());
+            news.notes.extend(start.notes.iter().filter(is_missing).cloned());
+            return;
         }
     };
     let members = json!({"source": source, "model": cx.model.name});

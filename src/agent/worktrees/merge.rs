@@ -1,4 +1,4 @@
-//! Brings a worktree's changes home: into the checkout as one edit, or onto a branch.
+//! Brings a worktree's changes back: into the checkout as one edit, or onto a branch.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -262,7 +262,8 @@ fn change_set(merge: &Merge, workspace: &Workspace) -> Result<ChangeSet> {
 fn add_file(file: &MergedFile, top: &Path, workspace: &Workspace, changes: &mut ChangeSet) -> Result<()> {
     let absolute = top.join(&file.path);
     let relative = absolute.strip_prefix(workspace.root()).ok().context("it is outside the workspace")?;
-    let (before, after) = (regular(file.before.as_ref())?, regular(file.after.as_ref())?);
+    let before = regular(file.before.as_ref())?;
+    let after = regular(file.after.as_ref())?;
     let path = workspace.resolve_for_write(relative.to_str().context("its name is not UTF-8")?)?;
     ensure!(path.as_path() == relative, "one of its folders is a link");
     let original = changes.original(&path)?;

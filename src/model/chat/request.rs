@@ -19,7 +19,7 @@ pub fn body(request: &ChatRequest, server: &ProviderSettings, dialect: &Dialect)
     let system = json!({"role": "system", "content": request.system});
     let history = wire_messages(request, dialect, ResultPictures::AfterResults)
         .into_iter()
-        .map(|turn| message(turn, server.kind, is_openai, dialect));
+        .map(|wire_message| message(wire_message, server.kind, is_openai, dialect));
     let mut body = json!({
         "model": request.model,
         "messages": std::iter::once(system).chain(history).collect::<Vec<_>>(),
@@ -34,8 +34,8 @@ pub fn body(request: &ChatRequest, server: &ProviderSettings, dialect: &Dialect)
         body["tools"] = request.tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
     }
     if server.kind == Kind::OpenAi && request.info.hosting == Hosting::Local && !is_openai && !wants_completion_tokens {
-        if let Some(temperature) = &request.temperature {
-            body["temperature"] = (*temperature).into();
+        if let Some(temperature) = request.temperature {
+            body["temperature"] = temperature.into();
         }
         for (option, value) in request.sampling {
             body[option] = value.clone();
@@ -59,11 +59,11 @@ pub fn body(request: &ChatRequest, server: &ProviderSettings, dialect: &Dialect)
     body
 }
 
-fn message(turn: WireMessage, kind: Kind, is_openai: bool, dialect: &Dialect) -> Value {
+fn message(wire_message: WireMessage, kind: Kind, is_openai: bool, dialect: &Dialect) -> Value {
     // Other servers need their own odd ids back.
     let checks_ids = is_openai || dialect.has(Quirk::ShortIds);
     let id = |id: &str| if checks_ids { plain_id(id, dialect).into_owned() } else { id.to_owned() };
-    match turn {
+    match wire_message {
         WireMessage::User { text, pictures } if pictures.is_empty() => json!({"role": "user", "content": text}),
         WireMessage::User { text, pictures } => {
             let image = |picture: &Attachment| {

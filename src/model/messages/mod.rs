@@ -38,7 +38,9 @@ impl Provider for Messages {
     async fn describe(&self, name: &str) -> Result<ModelInfo, ModelError> {
         let mut url = self.http.url("models");
         // Unlike the list, this knows a model by its aliases too.
-        let _ = url.path_segments_mut().map(|mut path| _ = path.push(name));
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.push(name);
+        }
         let model = catalogue::optional(&self.http, url).await?;
         let is_claude = name.contains("claude");
         if !is_claude && model["max_input_tokens"].is_null() {

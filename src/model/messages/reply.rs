@@ -45,8 +45,8 @@ impl Blocks {
         let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_number());
         self.usage.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
         events.push(StreamEvent::Counted(usage::of_messages(&self.usage.clone().into())));
-        if let Some(reason) = &stop_reason.as_str() {
-            self.stop_reason = reason.to_string();
+        if let Some(reason) = stop_reason.as_str() {
+            self.stop_reason = reason.to_owned();
         }
     }
 
@@ -96,9 +96,9 @@ impl Decoder for Blocks {
             "message_delta" => self.note(&delta["stop_reason"], &event["usage"], events),
             "message_stop" => self.finish(events, context)?,
             "message" => {
-                (0..)
-                    .zip(list(&event["content"]))
-                    .try_for_each(|(index, block)| self.start(index, block, events, context))?;
+                for (index, block) in (0..).zip(list(&event["content"])) {
+                    self.start(index, block, events, context)?;
+                }
                 self.note(&event["stop_reason"], &event["usage"], events);
                 self.finish(events, context)?;
             }

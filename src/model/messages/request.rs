@@ -13,7 +13,9 @@ const MIN_BUDGET_TOKENS: u32 = 1024;
 
 pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
-    let all = wire_messages(request, dialect, ResultPictures::InResult).into_iter().map(|turn| blocks(turn, dialect));
+    let all = wire_messages(request, dialect, ResultPictures::InResult)
+        .into_iter()
+        .map(|wire_message| blocks(wire_message, dialect));
     for (role, blocks) in all.filter(|(_, blocks)| !blocks.is_empty()) {
         match messages.last_mut() {
             Some((last, earlier)) if *last == role => earlier.extend(blocks),
@@ -92,9 +94,9 @@ fn with_pictures(text: &str, pictures: Vec<&Attachment>) -> Vec<Value> {
     pictures.into_iter().map(image).chain([json!({"type": "text", "text": text})]).collect()
 }
 
-fn blocks(turn: WireMessage, dialect: &Dialect) -> (&'static str, Vec<Value>) {
+fn blocks(wire_message: WireMessage, dialect: &Dialect) -> (&'static str, Vec<Value>) {
     let is_blank = |block: &Value| block["type"] == "text" && text(&block["text"]).trim().is_empty();
-    let (role, mut blocks) = match turn {
+    let (role, mut blocks) = match wire_message {
         WireMessage::User { text, pictures } => ("user", with_pictures(&text, pictures)),
         WireMessage::Result { call_id, content, failed, pictures, .. } => {
             let content: Value =

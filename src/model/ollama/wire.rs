@@ -17,7 +17,9 @@ const DEFAULT_EFFORTS: [&str; 3] = ["low", "medium", "high"];
 pub fn chat_body(request: &ChatRequest, dialect: &Dialect, keep_alive_seconds: i64) -> Value {
     let mut messages = vec![json!({"role": "system", "content": request.system})];
     messages.extend(
-        wire_messages(request, dialect, ResultPictures::AfterResults).into_iter().map(|turn| message(turn, dialect)),
+        wire_messages(request, dialect, ResultPictures::AfterResults)
+            .into_iter()
+            .map(|wire_message| message(wire_message, dialect)),
     );
     let mut body = json!({
         "model": request.model,
@@ -54,9 +56,9 @@ pub fn chat_body(request: &ChatRequest, dialect: &Dialect, keep_alive_seconds: i
     body
 }
 
-fn message(turn: WireMessage, dialect: &Dialect) -> Value {
+fn message(wire_message: WireMessage, dialect: &Dialect) -> Value {
     let id = |id: &str| if dialect.has(Quirk::ShortIds) { plain_id(id, dialect).into_owned() } else { id.to_owned() };
-    match turn {
+    match wire_message {
         WireMessage::User { text, pictures } if pictures.is_empty() => json!({"role": "user", "content": text}),
         WireMessage::User { text, pictures } => {
             let images: Vec<_> = pictures.iter().map(|picture| picture.content.to_base64()).collect();

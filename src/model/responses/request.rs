@@ -19,7 +19,7 @@ pub fn body(request: &ChatRequest, dialect: &Dialect) -> Value {
     let mut body = json!({
         "model": request.model,
         "instructions": request.system,
-        "input": wire_messages(request, dialect, ResultPictures::InResult).into_iter().flat_map(|turn| items(turn, dialect)).collect::<Vec<_>>(),
+        "input": wire_messages(request, dialect, ResultPictures::InResult).into_iter().flat_map(|wire_message| items(wire_message, dialect)).collect::<Vec<_>>(),
         "stream": request.stream,
         "store": false,
         "max_output_tokens": max_output(request),
@@ -56,8 +56,8 @@ fn with_pictures(text: &str, pictures: Vec<&Attachment>) -> Value {
     pictures.into_iter().map(image).chain([json!({"type": "input_text", "text": text})]).collect()
 }
 
-fn items(turn: WireMessage, dialect: &Dialect) -> Vec<Value> {
-    match turn {
+fn items(wire_message: WireMessage, dialect: &Dialect) -> Vec<Value> {
+    match wire_message {
         WireMessage::User { text, pictures } => {
             vec![json!({"role": "user", "content": with_pictures(&text, pictures)})]
         }

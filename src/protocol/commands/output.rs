@@ -82,16 +82,16 @@ pub struct Changes {
 
 /// Returns sections as plain text, with their values in a column.
 pub fn sheet_text<Title: Display>(sections: &[Section<Title>]) -> String {
-    let names = sections.iter().flat_map(|(_, facts)| facts).map(|fact| fact.name.chars().count());
+    let names = sections.iter().flat_map(|(_, rows)| rows).map(|row| row.name.chars().count());
     let column = names.max().unwrap_or(0).min(MAX_COLUMN_WIDTH);
-    let section = |(title, facts): &Section<Title>| {
-        let rows: String = facts
+    let section = |(title, rows): &Section<Title>| {
+        let lines: String = rows
             .iter()
-            .map(|fact| {
-                format!("  {:column$}  {}\n", fact.name, fact.value.replace('\n', &format!("\n  {:column$}  ", "")))
+            .map(|row| {
+                format!("  {:column$}  {}\n", row.name, row.value.replace('\n', &format!("\n  {:column$}  ", "")))
             })
             .collect();
-        format!("{title}\n{rows}")
+        format!("{title}\n{lines}")
     };
     sections.iter().map(section).collect::<Vec<_>>().join("\n")
 }
@@ -137,5 +137,5 @@ impl SetupPrompt {
 }
 
 pub fn owned_sections(sections: Vec<Section<impl Into<String>>>) -> Vec<Section<String>> {
-    sections.into_iter().map(|(title, facts)| (title.into(), facts)).collect()
+    sections.into_iter().map(|(title, rows)| (title.into(), rows)).collect()
 }

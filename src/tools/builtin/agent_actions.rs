@@ -5,8 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::protocol::ToolKind;
-use crate::protocol::{PlanStep, StepStatus};
+use crate::protocol::{PlanStep, StepStatus, ToolKind};
 use crate::tools::Needs;
 use crate::tools::arguments::short_line;
 use crate::tools::{BuiltinTool, Context, Plan, TaskAction};

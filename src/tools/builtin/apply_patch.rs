@@ -31,10 +31,16 @@ impl BuiltinTool for ApplyPatch {
         let plan = patch::plan(&context.workspace, &files);
         // An error quotes the files, and a secret could be read under a new name.
         let exposed = files.iter().filter(|file| plan.is_err() || file.moves_content());
-        exposed.filter_map(old_path).try_for_each(|path| context.may_read(&path))?;
+        for path in exposed.filter_map(old_path) {
+            context.may_read(&path)?;
+        }
         // A model that has lost track of a file must not overwrite it from memory.
-        let mut changes =
-            plan.inspect_err(|_| files.iter().filter_map(old_path).for_each(|path| context.seen_files.forget(&path)))?;
+        if plan.is_err() {
+            for path in files.iter().filter_map(old_path) {
+                context.seen_files.forget(&path);
+            }
+        }
+        let mut changes = plan?;
         // To delete a file and add it again is to overwrite it.
         for path in files.iter().filter(|file| file.deletes_blindly()).filter_map(old_path) {
             if let (Some(old), Some(_)) = (changes.original(&path)?, changes.current(&path)?)

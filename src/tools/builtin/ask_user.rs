@@ -6,8 +6,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use crate::protocol::ToolKind;
-use crate::protocol::{ApprovalDecision, ApprovalRequest, Question, QuestionOption, StyledOutput};
+use crate::protocol::{ApprovalDecision, ApprovalRequest, Question, QuestionOption, StyledOutput, ToolKind};
 use crate::tools::arguments::short_line;
 use crate::tools::{Approver, BuiltinTool, Context, Plan, ToolOutput, Verdict};
 
@@ -79,7 +78,9 @@ impl BuiltinTool for AskUser {
             })
         };
         let question = |Asked { question, mut options, .. }| {
-            options.iter_mut().for_each(Offered::read_label);
+            for offered in &mut options {
+                offered.read_label();
+            }
             ensure!((1..=MAX_OPTIONS).contains(&options.len()), "give each question from 1 to {MAX_OPTIONS} options");
             Ok(Question {
                 is_own: false,

@@ -7,8 +7,7 @@ use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::protocol::Permission;
-use crate::protocol::ToolKind;
+use crate::protocol::{Permission, ToolKind};
 use crate::tools::{BuiltinTool, Context, Plan};
 use crate::util::counted;
 use crate::workspace::files::scope::Scope;

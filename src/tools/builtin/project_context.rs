@@ -7,10 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::read_file::LineRange;
-use crate::protocol::ActiveSkill;
-use crate::protocol::ToolKind;
-use crate::tools::Needs;
-use crate::tools::{BuiltinTool, Context, Plan};
+use crate::protocol::{ActiveSkill, ToolKind};
+use crate::tools::{BuiltinTool, Context, Needs, Plan};
 use crate::util::counted;
 use crate::workspace::WorkspacePath;
 

@@ -5,8 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::protocol::ToolKind;
-use crate::tools::Needs;
-use crate::tools::{BuiltinTool, Context, Plan};
+use crate::tools::{BuiltinTool, Context, Needs, Plan};
 use crate::workspace::edit::patch;
 use crate::workspace::{ChangeSet, Document, WorkspacePath};
 

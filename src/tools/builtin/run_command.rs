@@ -12,6 +12,7 @@ use crate::tools::command_spec::CommandSpec;
 use crate::tools::{BuiltinTool, Context, Plan};
 
 pub const RUN_COMMAND: &str = "run_command";
+const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
 const MAX_TIMEOUT_SECONDS: u64 = 3600;
 const MAX_BACKGROUND_SECONDS: u64 = 86_400;
 /// The longest command line, as Linux takes no longer argument.
@@ -52,10 +53,10 @@ impl RunCommand {
         let directory = context.workspace.resolve_existing(self.cwd.as_deref().unwrap_or("."))?;
         ensure!(context.workspace.absolute(&directory).is_dir(), "cwd {directory} is not a folder");
         let background = self.background.unwrap_or(false);
-        let (usual, most) =
-            if background { (MAX_BACKGROUND_SECONDS, MAX_BACKGROUND_SECONDS) } else { (120, MAX_TIMEOUT_SECONDS) };
-        let timeout =
-            Duration::from_secs(self.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(usual).min(most));
+        let default_seconds = if background { MAX_BACKGROUND_SECONDS } else { DEFAULT_TIMEOUT_SECONDS };
+        let max_seconds = if background { MAX_BACKGROUND_SECONDS } else { MAX_TIMEOUT_SECONDS };
+        let seconds = self.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(default_seconds);
+        let timeout = Duration::from_secs(seconds.min(max_seconds));
         let confined = context.exec_policy.sandbox.is_some() && self.outside_sandbox != Some(true);
         Ok(CommandSpec { line: self.command, directory, timeout, background, confined, is_typed, is_approved: false })
     }

@@ -6,8 +6,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::protocol::ToolKind;
-use crate::protocol::{Permission, quoted};
+use crate::protocol::{Permission, ToolKind, quoted};
 use crate::tools::{BuiltinTool, Context, Plan};
 use crate::util::counted;
 use crate::workspace::files::encoding::{BINARY_PROBE_BYTES, looks_binary};

@@ -4,8 +4,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::protocol::Outcome;
-use crate::protocol::ToolKind;
+use crate::protocol::{Outcome, ToolKind};
 use crate::tools::{BuiltinTool, Conclusion, Context, Plan};
 
 pub const VERIFY_GOAL: &str = "verify_goal";

@@ -34,7 +34,7 @@ impl BuiltinTool for WriteFile {
         let path = context.workspace.resolve_for_write(&self.path)?;
         let mut changes = ChangeSet::new(&context.workspace);
         let Some(old) = changes.current(&path)? else {
-            context.check_is_no_twin(&path.to_string())?;
+            context.check_is_no_misspelling(&path.to_string())?;
             changes.set(&path, Some(FileContents::new_file(self.content.into_bytes())))?;
             return Ok(Plan::Edit(changes));
         };

@@ -37,9 +37,9 @@ fn strict(mut script: impl FnMut(&Value) -> Step + Send + 'static) -> Model {
 
 fn long_task(window: &str, files_at_once: usize, filler: &str) -> (Project, Model, String) {
     let project = Project::new(&[]);
-    (0..24).for_each(|number| {
-        project.write(&format!("f{number}"), format!("file {number} starts\n{}", filler.repeat(200)))
-    });
+    for number in 0..24 {
+        project.write(&format!("f{number}"), format!("file {number} starts\n{}", filler.repeat(200)));
+    }
     let mut next = 0;
     let model = strict(move |chat| {
         if is_summary(chat) {
@@ -71,7 +71,9 @@ fn a_small_window_lasts_a_long_task_and_is_never_overrun() {
         assert_eq!(breaks, stderr.matches("✓ about").count(), "{stderr}");
         if files_at_once < 24 {
             let seen: String = work.iter().map(|chat| chat["messages"].to_string()).collect();
-            (0..24).for_each(|number| assert_has(&seen, &format!("file {number} starts")));
+            for number in 0..24 {
+                assert_has(&seen, &format!("file {number} starts"));
+            }
         }
     }
 }

@@ -158,7 +158,9 @@ fn a_goal_that_was_killed_loads_as_paused() {
 #[test]
 fn the_objective_and_the_mode_outlast_every_compaction_in_a_window_without_finish() {
     let project = Project::new(&[]);
-    (0..8).for_each(|number| project.write(&format!("f{number}"), "some words on a line of text\n".repeat(120)));
+    for number in 0..8 {
+        project.write(&format!("f{number}"), "some words on a line of text\n".repeat(120));
+    }
     let mut files = 0..8;
     let mut checks = 0..4;
     let read = |number| calls("read_file", json!({"path": format!("f{number}")}));

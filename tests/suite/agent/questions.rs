@@ -89,7 +89,9 @@ fn typing_that_runs_on_answers_nothing_and_no_size_loses_the_choice() {
     for row in ["Which way?", "› 2) In place"] {
         assert_has(&driver.resize(40, 6), row);
     }
-    (0..12).for_each(|size| _ = driver.resize(size, size));
+    for size in 0..12 {
+        driver.resize(size, size);
+    }
 }
 
 #[test]

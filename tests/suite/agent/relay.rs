@@ -206,7 +206,9 @@ fn a_send_is_confirmed_even_under_yes_and_tried_twice_unchanged() {
     assert_has(&driver.until("/srv/depot"), "depot · busy");
     driver.press("Esc");
     driver.send("Tell the depot");
-    (0..2).for_each(|_| _ = peer.answer("pong"));
+    for _ in 0..2 {
+        peer.answer("pong");
+    }
     assert_has(&driver.until_armed("Send this task to the agent in \"depot\"?"), "Rebuild");
     driver.allow();
     let first = peer.answer("");

@@ -176,12 +176,12 @@ fn an_active_one_survives_compactions_and_a_resume_whole_and_once() {
 #[test]
 fn a_long_catalogue_is_searched_and_the_limits_hold() {
     let project = Project::new(&[]);
-    (0..30).for_each(|number| {
+    for number in 0..30 {
         project.write(
             &format!(".agents/skills/{number:02}/SKILL.md"),
             skill(&format!("s{number:02}"), &format!("About topic{number} and more")),
-        )
-    });
+        );
+    }
     let discover = |query| ("discover_skills", json!({"query": query}));
     let model = Model::new([calls_all(&[discover("TOPIC27 more"), discover("absent")]), says("Done")]);
     let limits =

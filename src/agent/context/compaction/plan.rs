@@ -100,16 +100,16 @@ fn quotes(history: &History, messages: &[Message], budget: &Budget) -> Vec<Strin
         let quote = abridge(&content.to_text(), budget.bytes(budget.window / 6));
         // A request that the last compaction both quoted and kept is met a second time.
         if all.first() != Some(&quote) || all.len() > 1 {
-            let mut index = 0;
-            all.retain(|earlier| std::mem::replace(&mut index, 1) == 0 || *earlier != quote);
+            // Of two equal requests the later is kept, but the first of the session always stays.
+            let others = all.split_off(all.len().min(1));
+            all.extend(others.into_iter().filter(|earlier| *earlier != quote));
             all.push(quote);
         }
     }
     let mut room = budget.bytes(budget.settings.requests.min(budget.window / 8));
     for index in (1..all.len().saturating_sub(1)).rev() {
-        match room.checked_sub(all[index].len()) {
-            Some(rest) => room = rest,
-            None => drop(all.remove(index)),
+        if !take_room(&mut room, all[index].len()) {
+            all.remove(index);
         }
     }
     all

@@ -11,9 +11,7 @@ use crate::agent::context::prompts;
 use crate::agent::repair::only_object;
 use crate::agent::turn::response_stream::complete;
 use crate::model::{ChatRequest, Failure, ModelError};
-use crate::protocol::Note;
-use crate::protocol::NoteKind;
-use crate::protocol::{Checkpoint, History, Message};
+use crate::protocol::{Checkpoint, History, Message, Note, NoteKind};
 use crate::util::one_line;
 
 const LISTS: [&str; 8] = ["constraints", "decisions", "artifacts", "facts", "completed", "active", "blocked", "next"];

@@ -76,7 +76,7 @@ impl tools::ContextSource for ForTools {
     fn tell_instructions(&self) {
         let (notes, problems) = self.nested.lock().take();
         let journal = &mut *self.journal.lock();
-        self.model.project_context.tell(&problems, journal);
+        self.model.project_context.warn_of(&problems, journal);
         for note in notes {
             if let NoteKind::NestedInstructions(label) = &note.kind {
                 journal.add(Body::Notice(Notice::info(format!("The model is given {label}."))));

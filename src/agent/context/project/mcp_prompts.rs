@@ -8,8 +8,7 @@ use crate::agent::turn::WorkResult;
 use crate::agent::turn::context::TurnContext;
 use crate::config::Settings;
 use crate::extensions::mcp::files;
-use crate::protocol::Content;
-use crate::protocol::{Activity, EventKind, Message, PromptChoice, PromptCommand, Prompts};
+use crate::protocol::{Activity, Content, EventKind, Message, PromptChoice, PromptCommand, Prompts};
 
 /// Returns the names of the servers, by which a client knows a prompt's command before any has been listed.
 pub fn before_start(settings: &Settings) -> Prompts {

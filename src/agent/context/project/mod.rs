@@ -120,7 +120,7 @@ impl ProjectContext {
     }
 
     /// Returns a value that changes whenever the start of a request may have to change.
-    pub fn stamp(&self) -> (u64, usize) {
+    pub fn revision(&self) -> (u64, usize) {
         let files_revision = self.files.lock().1;
         let list = self.server_list.lock();
         (files_revision + list.revision, list.servers.iter().map(|server| server.revision()).sum())
@@ -184,7 +184,7 @@ impl ProjectContext {
     }
 
     /// Warns the user of these problems, each only once in a run.
-    pub fn tell(&self, problems: &[String], journal: &mut JournalState) {
+    pub fn warn_of(&self, problems: &[String], journal: &mut JournalState) {
         let mut told = self.told.lock();
         for problem in problems.iter().filter(|problem| told.insert(problem.to_string())) {
             journal.warn(problem);

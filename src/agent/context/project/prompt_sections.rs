@@ -167,8 +167,8 @@ impl PromptSections {
         window: u32,
         filter: &ToolFilter,
     ) {
-        let (mut servers, mut missing): (Vec<_>, _) =
-            (context_snapshot.servers.iter().zip(mcp::tools_of(&context_snapshot.servers)).collect(), Vec::new());
+        let mut servers: Vec<_> =
+            context_snapshot.servers.iter().zip(mcp::tools_of(&context_snapshot.servers)).collect();
         servers.retain_mut(|(server, tools)| {
             let name = &server.definition.name;
             tools.retain(|tool| filter.allows_mcp_tool(name, &tool.name));
@@ -176,6 +176,7 @@ impl PromptSections {
             !tools.is_empty() || filter.allows_mcp_tool(name, "")
         });
         let mut included = Vec::new();
+        let mut missing = Vec::new();
         servers.sort_by_cached_key(|(_, tools)| tokens(tools));
         for (server, tools) in servers {
             let name = &server.definition.name;
@@ -205,7 +206,7 @@ impl PromptSections {
         }
         self.tools.sort_by_cached_key(|tool| (tool.approval != ApprovalNeed::Always, tool.spec.name.clone()));
         let cost = tokens(&self.tools);
-        let percent = 100 * tokens(&self.tools) / window as usize;
+        let percent = 100 * cost / window as usize;
         if percent >= CROWDED_PERCENT {
             self.crowding.push(format!("MCP tools take about {cost} tokens, {percent}% of the context window. /mcp shows which; disable a server, or raise /context."));
         }
@@ -258,8 +259,7 @@ impl PromptSections {
             let start = &whole[..whole.floor_char_boundary(MAX_INSTRUCTION_BYTES)];
             let label = if start.len() < whole.len() { format!("{name} (cut short)") } else { name.clone() };
             let section = prompts::attachment(&label, None, start) + "\n";
-            if section.len() <= room {
-                room -= section.len();
+            if take_room(&mut room, section.len()) {
                 sections += &section;
             } else {
                 self.crowding.push(format!(

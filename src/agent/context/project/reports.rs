@@ -7,7 +7,7 @@ use crate::protocol::*;
 use crate::util::counted;
 
 pub(super) fn filled(sections: impl IntoIterator<Item = Section>) -> Vec<Section> {
-    sections.into_iter().filter(|(_, facts)| !facts.is_empty()).collect()
+    sections.into_iter().filter(|(_, rows)| !rows.is_empty()).collect()
 }
 
 pub fn problems<'a>(all: impl IntoIterator<Item = &'a String>) -> Section {
@@ -22,7 +22,7 @@ pub fn skills(loaded_files: &LoadedFiles, history: &History) -> CommandOutput {
             .map_or("Its file is gone".to_owned(), |skill| format!("{}\n{}", skill.description, skill.folder.display()))
     };
     let active: Vec<_> = skills::active(history).map(|(name, _)| InfoRow::new(name, describe(name))).collect();
-    let others = loaded_files.skills.all.iter().filter(|skill| active.iter().all(|fact| fact.name != skill.name));
+    let others = loaded_files.skills.all.iter().filter(|skill| active.iter().all(|row| row.name != skill.name));
     let mut others: Vec<_> = others.map(|skill| InfoRow::new(&skill.name, describe(&skill.name))).collect();
     others.extend(loaded_files.skills.all.is_empty().then(|| {
         InfoRow::new(

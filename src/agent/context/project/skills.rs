@@ -10,6 +10,7 @@ use crate::agent::session::journal::JournalState;
 use crate::config::nearest;
 use crate::extensions::skills::{Skill, Skills};
 use crate::protocol::*;
+use crate::util::take_room;
 
 /// Returns the name and text of the Skill that a message activates, if it activates one.
 fn skill_in(message: &Message) -> Option<(&str, &str)> {
@@ -55,8 +56,7 @@ pub fn extract(history: &History, mut free_bytes: usize) -> ExtractedSkills {
         }
     }
     for (name, text) in active(history) {
-        if text.len() <= free_bytes {
-            free_bytes -= text.len();
+        if take_room(&mut free_bytes, text.len()) {
             extracted.kept.push(ActiveSkill { name: name.to_owned(), text: text.to_owned() });
         } else {
             extracted.dropped.push(name.to_owned());

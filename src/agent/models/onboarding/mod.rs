@@ -105,8 +105,8 @@ async fn with_tools(model: &ActiveModel) -> Vec<ModelChoice> {
     join_all(inspections).await.into_iter().flatten().collect()
 }
 
-pub fn providers(servers: &ProviderRegistry, settings: &Settings, current: &str) -> SetupPrompt {
-    let all = settings.providers.usable().filter_map(|named| servers.get(&named.name, settings).ok());
+pub fn providers(registry: &ProviderRegistry, settings: &Settings, current: &str) -> SetupPrompt {
+    let all = settings.providers.usable().filter_map(|named| registry.get(&named.name, settings).ok());
     let options = all.map(|server| {
         let remarks = [
             (server.name == "openai" && server.is_official_host(), "or llama.cpp, LM Studio, vLLM"),

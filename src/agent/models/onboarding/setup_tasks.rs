@@ -11,14 +11,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::machine;
 use crate::agent::models::active_model::ActiveModel;
-use crate::agent::models::selection::LoadReason;
-use crate::agent::models::selection::{Choice, ModelSelection};
+use crate::agent::models::selection::{Choice, LoadReason, ModelSelection};
 use crate::agent::session::SessionHandle;
 use crate::agent::session::approver::Approver;
 use crate::agent::session::journal::{Journal, JournalState};
 use crate::agent::turn::WorkResult;
-use crate::config::Kind;
-use crate::config::{ProviderSettings, Settings};
+use crate::config::{Kind, ProviderSettings, Settings};
 use crate::model::{Download, Failure};
 use crate::protocol::*;
 use crate::tools::{Approver as _, Verdict};

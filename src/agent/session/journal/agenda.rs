@@ -33,7 +33,11 @@ impl JournalState {
     }
 
     pub fn update_running_goal(&mut self, update: impl FnOnce(&mut Goal)) {
-        self.update_agenda(|agenda| _ = agenda.goal.as_mut().filter(|goal| goal.is_running()).map(update));
+        self.update_agenda(|agenda| {
+            if let Some(goal) = agenda.goal.as_mut().filter(|goal| goal.is_running()) {
+                update(goal);
+            }
+        });
     }
 
     /// Suspends the running goal, and tells both the user and the model, who would otherwise take the next message for

@@ -278,7 +278,9 @@ fn snapshots_are_pruned_by_size_and_age_and_a_damaged_store_is_left_alone() {
     let snapshot_file = folder.read_dir().unwrap().next().unwrap().unwrap().path();
     let abandoned = std::fs::File::create(folder.join("abandoned.db")).unwrap();
     abandoned.set_modified(SystemTime::now() - Duration::from_secs(15 * 86_400)).unwrap();
-    (0..8).for_each(|_| _ = session.ask("head -c 600000 /dev/urandom > data"));
+    for _ in 0..8 {
+        session.ask("head -c 600000 /dev/urandom > data");
+    }
     assert!(snapshot_file.metadata().unwrap().len() < 3 << 20 && !folder.join("abandoned.db").exists());
     assert_lacks(&session.ask("/undo").stderr, "Warning");
     assert_has(&session.ask("/rewind 1").stderr, "have been pruned");

@@ -105,11 +105,11 @@ mod tests {
             ("<", "", "<"),
         ] {
             for length in 1..=whole.len() {
-                let mut opening = ReplySplitter::default();
+                let mut splitter = ReplySplitter::default();
                 let letters = whole.chars().collect::<Vec<_>>();
                 let mut all: Vec<_> =
-                    letters.chunks(length).map(|piece| opening.push(&String::from_iter(piece))).collect();
-                all.push(opening.finish());
+                    letters.chunks(length).map(|piece| splitter.push(&String::from_iter(piece))).collect();
+                all.push(splitter.finish());
                 let joined: (String, String) = all.into_iter().map(|sorted| (sorted.reasoning, sorted.text)).unzip();
                 assert_eq!(
                     (joined.0.as_str(), joined.1.as_str()),
