@@ -15,7 +15,7 @@ pub fn goal(argument: &str) -> Parsed {
         GoalCommand::Start { objective, budget } => as_request(move |cx| start(cx, objective, budget)),
         GoalCommand::Resume(more) => as_request(move |cx| resume(cx, more)),
         GoalCommand::Status => at_once(|cx| match &cx.journal.agenda().goal {
-            Some(goal) => Ok(Some(report(goal, cx.session.services.settings.team.max_rejections))),
+            Some(goal) => Ok(Some(report(goal, cx.session.services.settings.goals.max_rejections))),
             None => done(NO_GOAL),
         }),
         GoalCommand::Pause => at_once(pause),
@@ -67,7 +67,7 @@ fn clear(cx: &mut CommandContext) -> CommandResult {
 }
 
 fn report(goal: &Goal, max_rejections: u32) -> CommandOutput {
-    let mut facts = vec![
+    let mut rows = vec![
         InfoRow::new("Objective", &goal.objective),
         InfoRow::new("State", goal.state.label()),
         InfoRow::new("Attempts", goal.attempts),
@@ -77,8 +77,8 @@ fn report(goal: &Goal, max_rejections: u32) -> CommandOutput {
             format!("{}{}", goal.tokens, goal.budget.map(|most| format!(" of {most}")).unwrap_or_default()),
         ),
     ];
-    facts.extend((!goal.remark.is_empty()).then(|| InfoRow::new("Last word", &goal.remark)));
-    CommandOutput::sheet("Goal", vec![("This session's goal", facts)])
+    rows.extend((!goal.remark.is_empty()).then(|| InfoRow::new("Last word", &goal.remark)));
+    CommandOutput::sheet("Goal", vec![("This session's goal", rows)])
 }
 
 pub fn plan(argument: &str) -> Parsed {

@@ -19,11 +19,13 @@ mod trust;
 mod undo;
 mod worktree;
 
+use std::fmt::Display;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use super::models::selection::Choice;
 use super::panic_guard::reply_later;
+use super::services::ClientMode;
 use super::session::Session;
 use super::session::journal::JournalState;
 use crate::protocol::Capability::*;
@@ -135,8 +137,13 @@ fn done(text: impl Into<String>) -> CommandResult {
     Ok(Some(CommandOutput::Done(text.into())))
 }
 
+/// Words the failure of a command that has changed nothing.
+fn not_done(cause: impl Display) -> String {
+    format!("Not done: {cause:#}")
+}
+
 /// Another session that a command takes its client to.
-pub(super) enum Opening {
+pub(super) enum NextSession {
     /// A new session, whose worktree may have a name.
     InWorktree(Option<String>),
     /// A fork that is in the store already.
@@ -153,7 +160,7 @@ pub(super) enum Opening {
 
 /// A command that has done its part, and is answered once its client is in the other session.
 pub(super) struct Handoff {
-    pub opening: Opening,
+    pub next_session: NextSession,
     pub responder: Responder,
     pub result: OpResult,
 }
@@ -164,7 +171,7 @@ struct CommandContext<'a> {
     /// The session's journal, which is locked for as long as the command runs.
     journal: &'a mut JournalState,
     responder: Responder,
-    opening: Option<Opening>,
+    next_session: Option<NextSession>,
 }
 
 impl CommandContext<'_> {
@@ -240,6 +247,9 @@ pub(super) fn run(
 ) -> Option<Handoff> {
     let Invocation { name, argument, .. } = invocation;
     tracing::debug!(name, "running a slash command");
+    if session.services.client_mode == ClientMode::Unattended {
+        warn_of_displaced_command(name, journal);
+    }
     let prepared = match COMMANDS.iter().find(|command| command.name() == name) {
         Some(command) => {
             (command.handler)(argument).map_err(|expected| CommandError::WrongArgument(name.clone(), expected))
@@ -255,6 +265,14 @@ pub(super) fn run(
     }
 }
 
+/// Warns a script that the built-in command runs, and not the user's own of that name. The window asks before it sends
+/// the command, but a script cannot be asked.
+fn warn_of_displaced_command(name: &str, journal: &mut JournalState) {
+    if let Some(own) = CommandRegistry::of_agent(journal.status()).displaced_by(name) {
+        journal.notify(Notice::warning(format!("This is the built-in /{name}. Yours is /{own}")));
+    }
+}
+
 /// Carries out [`Op::SetKey`], which changes the model's server as `/host` does.
 pub(super) fn set_key(key: String, session: &mut Session, journal: &mut JournalState, responder: Responder) {
     let run: Run = Box::new(|cx| model::choose(cx, Choice::Key(key)));
@@ -267,11 +285,11 @@ fn run_prepared(
     journal: &mut JournalState,
     responder: Responder,
 ) -> Option<Handoff> {
-    let mut cx = CommandContext { session, journal, responder, opening: None };
+    let mut cx = CommandContext { session, journal, responder, next_session: None };
     let result = cx.run(command);
-    let Some(opening) = cx.opening else {
+    let Some(next_session) = cx.next_session else {
         cx.journal.respond(cx.responder, result);
         return None;
     };
-    Some(Handoff { opening, responder: cx.responder, result })
+    Some(Handoff { next_session, responder: cx.responder, result })
 }

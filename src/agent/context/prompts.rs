@@ -73,12 +73,7 @@ const TEXT_EDIT_EXAMPLE: &str = "hello.py\n```\ndef hello():\n    return 'hello'
 /// that ignores an instruction still follows an example. The tools stay, and so does the server's cache of them.
 pub fn asking_for_text_edits(history: Vec<Cow<'_, Message>>) -> Vec<Cow<'_, Message>> {
     let lesson = Message::Note(Note::instruction(format!("{TEXT_EDIT_LESSON}\n\n{TEXT_EDIT_FORM}")));
-    let example = Message::Assistant {
-        text: TEXT_EDIT_EXAMPLE.to_owned(),
-        reasoning: String::new(),
-        calls: Vec::new(),
-        replay: None,
-    };
+    let example = Message::answer(TEXT_EDIT_EXAMPLE.to_owned());
     let mut messages =
         vec![Cow::Owned(lesson), Cow::Owned(example), Cow::Owned(Message::Note(Note::instruction(EXAMPLE_END)))];
     for message in history {
@@ -193,7 +188,7 @@ pub fn without_calls(messages: &[Message]) -> Vec<Cow<'_, Message>> {
             let calls: String =
                 calls.iter().map(|call| format!("\n[I called {} {}]", call.name, call.arguments)).collect();
             let text = format!("{text}{calls}").trim().to_owned();
-            Some(Message::Assistant { text, reasoning: String::new(), calls: Vec::new(), replay: None })
+            Some(Message::answer(text))
         }
         _ => None,
     };
@@ -359,6 +354,8 @@ pub const EMPTY_REPLY: &str =
     "Your reply was empty, or its tool call was not valid JSON. Call a tool, or give your answer.";
 pub const MALFORMED_CALL: &str =
     "Your tool call could not be parsed, so nothing ran. Make it again in the exact tool-call format.";
+pub const CALL_IN_TEXT: &str = "Your reply had a tool call as text, so nothing ran. To make the call, send it alone, with no fence \
+    and no other words. If it was only an example, give your answer again.";
 pub const CUT_OFF_CALL: &str =
     "Your reply hit the length limit before it was complete, so nothing ran. Take a smaller step.";
 pub const REPETITION: &str =

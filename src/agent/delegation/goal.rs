@@ -45,16 +45,19 @@ async fn pursue(cx: TurnContext, objective: String) -> WorkResult {
             end => break end,
         };
         if is_spent() {
+            // The reason is worded below, as for a turn that the budget has cut short.
             break WorkResult::Failed(String::new());
         }
-        cx.journal()
-            .lock()
-            .update_running_goal(|goal| (goal.state, goal.attempts) = (GoalState::Verifying, goal.attempts + 1));
+        cx.journal().lock().update_running_goal(|goal| {
+            goal.state = GoalState::Verifying;
+            goal.attempts += 1;
+        });
         let reason = match verify(&cx, &objective, &answer).await {
             WorkResult::Answered(Outcome::Complete, reason) => {
-                cx.journal()
-                    .lock()
-                    .update_running_goal(|goal| (goal.state, goal.remark) = (GoalState::Complete, reason));
+                cx.journal().lock().update_running_goal(|goal| {
+                    goal.state = GoalState::Complete;
+                    goal.remark = reason;
+                });
                 break WorkResult::Answered(Outcome::Complete, answer);
             }
             WorkResult::Answered(_, reason) => reason,
@@ -70,7 +73,7 @@ async fn pursue(cx: TurnContext, objective: String) -> WorkResult {
             goal.rejections += 1;
             goal.remark = reason.clone();
         });
-        if let Some(goal) = journal.running_goal().filter(|goal| goal.rejections >= settings.team.max_rejections) {
+        if let Some(goal) = journal.running_goal().filter(|goal| goal.rejections >= settings.goals.max_rejections) {
             let count = counted(goal.rejections as usize, "answer");
             break WorkResult::Answered(
                 Outcome::Blocked,
@@ -88,7 +91,7 @@ async fn pursue(cx: TurnContext, objective: String) -> WorkResult {
     };
     let mut journal = cx.journal().lock();
     if let WorkResult::Answered(_, text) = &end {
-        journal.add(Body::Reply(Reply { text: text.clone(), state: ReplyState::Complete, ..Reply::default() }));
+        journal.add_answer(text.clone());
     }
     // A complete goal no longer runs, and a stopped one is paused by the end of the turn.
     if let WorkResult::Answered(_, remark) | WorkResult::Failed(remark) = &end {
@@ -114,7 +117,7 @@ async fn verify(cx: &TurnContext, objective: &str, answer: &str) -> WorkResult {
         let claim = prompts::claim(objective, &abridge(answer, budget.bytes(budget.percent(ANSWER_PERCENT))));
         (prompts::verification(&record, &claim), claim)
     };
-    let limit = (cx.settings().team.verifier_steps, "ZCODER_GOAL_VERIFIER_MAX_STEPS");
+    let limit = (cx.settings().goals.verifier_steps, "ZCODER_GOAL_VERIFIER_MAX_STEPS");
     let options = TurnOptions { limit, has_last_call: true, ending: Some(VERIFY_GOAL), hides_answer: false };
     let card = Card::add(cx, ToolCard::new("verify", "the goal".into()));
     card.announce(&json!({"objective": objective, "answer": answer}));

@@ -2,13 +2,13 @@
 
 pub mod code_blocks;
 pub mod faults;
-mod opening;
 mod python;
 pub mod runaway;
+mod splitter;
 mod text_calls;
 
-pub use opening::{ReplySplitter, SplitText};
 use serde_json::Value;
+pub use splitter::{ReplySplitter, SplitText};
 pub use text_calls::recover;
 
 use super::turn::response_stream::ModelResponse;
@@ -62,7 +62,7 @@ pub fn normalise(reply: &mut ModelResponse, tools: Option<&ToolRegistry>, model:
     if reply.calls.is_empty()
         && !reply.cut_off
         && let Some((prose, calls)) = recover(&reply.text)
-        && tools.is_some_and(|tools| calls.iter().all(|call| tools.has(&tools.interpret(call).name)))
+        && tools.is_some_and(|tools| calls.iter().all(|call| tools.understands(call)))
     {
         reply.text = prose;
         reply.calls = calls;

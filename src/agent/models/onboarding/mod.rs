@@ -90,7 +90,7 @@ async fn missing_model(model: &ActiveModel) -> Vec<SetupOption> {
     options.extend(pulls);
     if model.name != DEFAULT_MODEL {
         let named = SetupOption::new(format!("Pull {}", model.name), "Download it", "pull").with_argument(&model.name);
-        options.retain(|option| option.command != named.command);
+        options.retain(|option| option.line() != named.line());
         options.insert(0, named);
     }
     options
@@ -105,8 +105,8 @@ async fn with_tools(model: &ActiveModel) -> Vec<ModelChoice> {
     join_all(inspections).await.into_iter().flatten().collect()
 }
 
-pub fn providers(servers: &ProviderRegistry, settings: &Settings, current: &str) -> SetupPrompt {
-    let all = settings.providers.usable().filter_map(|named| servers.get(&named.name, settings).ok());
+pub fn providers(registry: &ProviderRegistry, settings: &Settings, current: &str) -> SetupPrompt {
+    let all = settings.providers.usable().filter_map(|named| registry.get(&named.name, settings).ok());
     let options = all.map(|server| {
         let remarks = [
             (server.name == "openai" && server.is_official_host(), "or llama.cpp, LM Studio, vLLM"),
