@@ -2,12 +2,14 @@
 
 use std::io::Read;
 use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use flate2::read::MultiGzDecoder;
 use mime::Mime;
 use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, LOCATION};
-use reqwest::{Client, Response};
+use reqwest::{Client, Response, StatusCode};
+use tokio::time::timeout;
 
 use super::WebUrl;
 use super::address_guard::is_public;
@@ -17,6 +19,8 @@ use crate::network;
 use crate::util::blocking;
 
 const ACCEPTED_TYPES: &str = "text/markdown, text/html;q=0.9, text/plain;q=0.8, application/json;q=0.8, */*;q=0.1";
+/// The status is worth telling without the body, so a slow one must not use up the time of the whole call.
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The way to a host.
 pub struct Route<'a> {
@@ -25,11 +29,13 @@ pub struct Route<'a> {
     pub proxies: &'a Proxies,
 }
 
-/// A server's answer, unless that is an error.
+/// A server's answer.
 pub enum Reply {
     /// The unchecked text of the `Location` header.
     Redirect(String),
     Body(Body),
+    /// A status that is no success. Its body often says what is wrong, and is `None` if it cannot be read.
+    Error(StatusCode, Option<Body>),
 }
 
 /// The decompressed bytes of a page.
@@ -55,7 +61,10 @@ pub async fn get(url: &WebUrl, route: Route<'_>) -> Result<Reply> {
     if let Some(location) = header(&response, LOCATION).filter(|_| status.is_redirection()) {
         return Ok(Reply::Redirect(location));
     }
-    ensure!(status.is_success(), "{host} answered {status}");
+    if !status.is_success() {
+        let body = timeout(ERROR_BODY_TIMEOUT, read_body(response)).await;
+        return Ok(Reply::Error(status, body.ok().and_then(Result::ok)));
+    }
     read_body(response).await.map(Reply::Body)
 }
 

@@ -23,6 +23,11 @@ const MAX_ADDRESSES: usize = 16;
 pub enum Failure {
     /// A host was refused, or the user has stopped the work.
     Declined(Box<ToolOutput>),
+    /// The server has answered with an error status, which `summary` names, and with this text, which may be empty.
+    Status {
+        summary: String,
+        text: String,
+    },
     Error(anyhow::Error),
 }
 
@@ -58,6 +63,11 @@ impl<'a> Fetch<'a> {
             let route = Route { addresses: &addresses, proxies: &self.hosts.proxies };
             match self.in_time(web::get(&url, route)).await?? {
                 Reply::Body(body) => return self.convert(body, url).await,
+                Reply::Error(status, body) => {
+                    let summary = format!("{} answered {status}", url.host());
+                    let text = self.error_text(body, url).await?;
+                    return Err(Failure::Status { summary, text });
+                }
                 Reply::Redirect(location) => {
                     let target = url.join(&location, &self.context.exec_policy.keys);
                     let target = target.with_context(|| format!("a redirect by {} was not followed", url.host()))?;
@@ -175,6 +185,15 @@ impl<'a> Fetch<'a> {
             Ok(Page { text: escape_control_tokens(&text), is_cut })
         });
         Ok(self.in_time(conversion).await??)
+    }
+
+    /// Returns the text of an error's body, which is empty if there is none that can be converted.
+    async fn error_text(&mut self, body: Option<Body>, url: WebUrl) -> Result<String, Failure> {
+        let Some(body) = body else { return Ok(String::new()) };
+        match self.convert(body, url).await {
+            Err(Failure::Error(_)) => Ok(String::new()),
+            converted => converted.map(|page| page.text),
+        }
     }
 
     /// Waits for `work`, unless the user stops it or the call's time runs out.

@@ -40,6 +40,7 @@ pub(super) async fn call(request: PageRequest, context: &Context, supervisor: &d
                 page
             }
             Err(Failure::Declined(output)) => return Ok(*output),
+            Err(Failure::Status { summary, text }) => return Ok(parts::error(&summary, &text, context.output_limit)),
             Err(Failure::Error(error)) => return Err(error),
         },
     };

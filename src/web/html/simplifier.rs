@@ -20,6 +20,11 @@ const HIDDEN: [&str; 7] = ["script", "style", "template", "svg", "iframe", "sele
 const INLINE: [&str; 6] = ["a", "b", "i", "code", "br", "img"];
 /// No tag in one of these closes an element outside it, except the tags of a table.
 const SCOPES: [&str; 3] = ["table", "pre", "nav"];
+/// A row of Markdown is one line, which has no room for these.
+const NOT_IN_DATA_CELLS: [&str; 13] =
+    ["table", "pre", "ul", "ol", "blockquote", "nav", "hr", "h1", "h2", "h3", "h4", "h5", "h6"];
+/// A longer cell holds a part of the page, and not a value.
+const MAX_DATA_CELL_BYTES: usize = 2000;
 
 /// Returns the tag that is written for an element, and how many with that tag may be open at once. Quotes and lists
 /// nest only a little, because each level adds to every line in it.
@@ -54,6 +59,18 @@ struct OpenElement {
     /// Where it starts in the output.
     offset: usize,
     children: usize,
+    /// What is known so far of a table's content. It stays empty for any other element.
+    shape: TableShape,
+}
+
+/// The signs that tell a table of data from one that only lays a page out.
+#[derive(Default)]
+struct TableShape {
+    /// The first row has a `th`.
+    has_header: bool,
+    has_several_columns: bool,
+    /// A cell holds more than a row of Markdown can.
+    is_layout: bool,
 }
 
 /// The simple HTML so far, and the elements that are open in it.
@@ -66,20 +83,11 @@ pub struct Simplifier {
     /// The element that is being left out, and how many of its name are open.
     hidden: Option<(LocalName, usize)>,
     elements: usize,
-    is_in_header_row: bool,
 }
 
 impl Simplifier {
     pub fn new(base: Url) -> Self {
-        Self {
-            base,
-            html: String::new(),
-            menus: String::new(),
-            open: Vec::new(),
-            hidden: None,
-            elements: 0,
-            is_in_header_row: false,
-        }
+        Self { base, html: String::new(), menus: String::new(), open: Vec::new(), hidden: None, elements: 0 }
     }
 
     pub fn is_full(&self) -> bool {
@@ -140,7 +148,7 @@ impl Simplifier {
         let Some(attributes) = self.attributes(source, tag) else {
             return self.text(attribute(source, "alt").unwrap_or_default());
         };
-        let tag = if tag == "td" { self.cell_tag(source) } else { tag };
+        self.note_in_table(source, tag);
         self.open_element(source.name.clone(), tag, &attributes);
     }
 
@@ -152,7 +160,7 @@ impl Simplifier {
         match tag {
             "a" => self.close(|element| element.tag == "a", &SCOPES),
             "li" => self.close(|element| element.tag == "li", &["ul", "ol", "table", "nav"]),
-            "td" => self.close(|element| matches!(element.tag, "td" | "th" | "caption"), &["table"]),
+            "td" => self.close(|element| matches!(element.tag, "td" | "caption"), &["table"]),
             "tr" => self.close(|element| matches!(element.tag, "tr" | "caption"), &["table"]),
             _ => {}
         }
@@ -167,12 +175,20 @@ impl Simplifier {
         }
     }
 
-    /// The converter drops the `td`s of a header row and the `th`s of any other, so each row gets only one kind.
-    fn cell_tag(&mut self, source: &Tag) -> &'static str {
-        let [.., table, row] = &self.open[..] else { return "td" };
-        let follows_header = row.children > 0 && self.is_in_header_row;
-        self.is_in_header_row = table.children == 1 && (follows_header || &source.name == "th");
-        if self.is_in_header_row { "th" } else { "td" }
+    /// Notes what an element that is about to be opened says of the innermost table.
+    fn note_in_table(&mut self, source: &Tag, tag: &str) {
+        if let ("td", [.., table, row]) = (tag, &mut self.open[..]) {
+            table.shape.has_header |= table.children == 1 && &source.name == "th";
+            table.shape.has_several_columns |= row.children > 0;
+        } else if NOT_IN_DATA_CELLS.contains(&tag) {
+            self.note_layout();
+        }
+    }
+
+    fn note_layout(&mut self) {
+        if let Some(table) = self.open.iter_mut().rfind(|element| element.tag == "table") {
+            table.shape.is_layout = true;
+        }
     }
 
     /// Returns the attributes that Markdown has a use for, or `None` for a link or image that leads nowhere.
@@ -193,7 +209,13 @@ impl Simplifier {
             parent.children += 1;
         }
         if !matches!(tag, "br" | "hr" | "img") {
-            self.open.push(OpenElement { name, tag, offset: self.html.len(), children: 0 });
+            self.open.push(OpenElement {
+                name,
+                tag,
+                offset: self.html.len(),
+                children: 0,
+                shape: TableShape::default(),
+            });
         }
         self.elements += 1;
         self.html.extend(["<", tag, attributes, ">"]);
@@ -212,11 +234,29 @@ impl Simplifier {
     }
 
     fn close_down_to(&mut self, depth: usize) {
-        for element in self.open.drain(depth..).rev() {
-            self.html.extend(["</", element.tag, ">"]);
-            if element.tag == "nav" {
-                self.menus.push_str(&self.html.split_off(element.offset));
+        while self.open.len() > depth
+            && let Some(element) = self.open.pop()
+        {
+            self.write_end(element);
+        }
+    }
+
+    /// Ends an element. The converter makes a Markdown table only of one with a header, and drops cells from a row that
+    /// mixes `td` with `th`. So every cell is written as a `td`, and a `thead` marks the header.
+    fn write_end(&mut self, OpenElement { tag, offset, children, shape, .. }: OpenElement) {
+        let is_data = children > 1 && shape.has_several_columns && !shape.is_layout;
+        if is_data && !shape.has_header {
+            self.html.push_str("<thead></thead>");
+        }
+        self.html.extend(["</", tag, ">"]);
+        match tag {
+            "nav" => self.menus.push_str(&self.html.split_off(offset)),
+            "td" if self.html.len() - offset > MAX_DATA_CELL_BYTES => self.note_layout(),
+            "tr" if self.open.last().is_some_and(|table| table.children == 1 && table.shape.has_header) => {
+                self.html.insert_str(offset, "<thead>");
+                self.html.push_str("</thead>");
             }
+            _ => {}
         }
     }
 }
