@@ -11,6 +11,7 @@ use super::{Workspace, WorkspacePath};
 const MAX_FILES: usize = 100_000;
 /// The time allowed for listing the files. A request waits for the list, so a slow disk gives a partial one.
 const SCAN_TIMEOUT: Duration = Duration::from_secs(2);
+const INSTRUCTION_NAMES: [&str; 4] = ["AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md"];
 
 /// The paths of a project's files, as far as they could be listed in time.
 pub struct ProjectFiles {
@@ -99,7 +100,7 @@ fn loosely(path: &str) -> String {
 /// Returns whether a path is that of a subfolder's own instructions. The model gets those when it touches the folder.
 /// If it is shown one before, it takes that for the project's, and writes there.
 pub fn is_nested_instructions(path: &str) -> bool {
-    path.ends_with("/AGENTS.md") || path.ends_with("/CLAUDE.md")
+    path.rsplit_once('/').is_some_and(|(_, name)| INSTRUCTION_NAMES.contains(&name))
 }
 
 /// Returns whether a path is that of a log, by its ending or as data in a folder of logs.
@@ -107,4 +108,17 @@ pub fn is_log(path: &str) -> bool {
     let is_in_logs = path.split('/').rev().skip(1).any(|folder| matches!(folder, "log" | "logs"));
     let ends_with_any = |endings: &[&str]| endings.iter().any(|ending| path.ends_with(ending));
     ends_with_any(&[".log", ".jsonl", ".ndjson"]) || (is_in_logs && ends_with_any(&[".json", ".txt"]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subfolders_instructions_are_neither_mapped_nor_taken_for_the_projects() {
+        let paths = ["AGENTS.md", "api/AGENTS.override.md", "api/CLAUDE.local.md", "api/main.py"];
+        let files = ProjectFiles { paths: paths.map(str::to_owned).into() };
+        assert_eq!(files.map(1000), "AGENTS.md, api/main.py");
+        assert_eq!(files.near("CLAUDE.local.md"), [""; 0]);
+    }
 }

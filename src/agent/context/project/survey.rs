@@ -12,10 +12,9 @@ use crate::extensions::instructions::Rule;
 use crate::protocol::{InfoRow, Section};
 use crate::util::first_few;
 use crate::workspace::git;
-use crate::workspace::project_files::ProjectFiles;
+use crate::workspace::project_files::{ProjectFiles, is_nested_instructions};
 
 const MAX_NAMES: usize = 30;
-const NESTED_NAMES: [&str; 4] = ["/AGENTS.md", "/AGENTS.override.md", "/CLAUDE.md", "/CLAUDE.local.md"];
 
 /// The files of other agents that we do not read, each with what it holds.
 #[rustfmt::skip]
@@ -52,8 +51,7 @@ impl Survey {
         // A home folder is no project, and too large to look through.
         let scan = || ProjectFiles::scan(&crate::agent::workspace(settings)).paths;
         let paths = if settings.is_home_or_root() { Vec::new() } else { scan() };
-        let is_nested =
-            |path: &&String| NESTED_NAMES.iter().any(|name| path.ends_with(name)) && !path.starts_with(".claude/");
+        let is_nested = |path: &&String| is_nested_instructions(path) && !path.starts_with(".claude/");
         let root = git::project_root(&settings.workspace);
         let present = UNREAD.iter().filter(|(name, _)| root.join(name).exists());
         let mut unread: Vec<_> = present.map(|(name, what)| format!("{name}: {what}")).collect();
