@@ -1,6 +1,6 @@
 //! Runs Git in one work tree, and waits for it. No program that the repository's configuration names is ever run.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::Filters;
 use crate::workspace::{Workspace, WorkspacePath, git};
 
 /// The most bytes that are read from Git, since SQLite takes no blob of a gigabyte.
@@ -69,20 +70,15 @@ impl BlockingRepository {
     }
 
     fn unfiltered_command(&self) -> Result<Command> {
-        let settings = self.run(&["config", "--null", "--name-only", "--list"], b"")?;
+        let filters = Filters::from_listing(&self.run(&Filters::LISTING_ARGUMENTS, b"")?);
         let mut command = self.command();
-        turn_filters_off(&mut command, &settings);
+        filters.turn_off(&mut command);
         Ok(command)
     }
 
     fn command(&self) -> Command {
-        let mut command = git::blocking_command(&self.tree);
-        for variable in ["GIT_DIR", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"] {
-            command.env_remove(variable);
-        }
-        // Git would pass over a damaged `.git`, and go on to the repository above it.
-        command.env("GIT_CEILING_DIRECTORIES", self.tree.parent().map_or(OsString::new(), |above| above.into()));
-        command.args(["--literal-pathspecs", "--work-tree", "."]);
+        let mut command = git::command_at_top(&self.tree);
+        command.arg("--literal-pathspecs");
         command
     }
 
@@ -91,8 +87,8 @@ impl BlockingRepository {
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().context("cannot run git")?;
         let mut stdin = child.stdin.take().context("git has no input")?;
-        let output = read_aside(child.stdout.take().context("git has no output")?);
-        let errors = read_aside(child.stderr.take().context("git has no output")?);
+        let output = read_in_background(child.stdout.take().context("git has no output")?);
+        let errors = read_in_background(child.stderr.take().context("git has no output")?);
         let input = input.to_vec();
         // If Git stops reading, its exit status says why.
         std::thread::spawn(move || stdin.write_all(&input));
@@ -112,17 +108,8 @@ impl BlockingRepository {
     }
 }
 
-/// Overrides each filter among `keys`, which are the names of a repository's settings as `git config --null` lists them.
-pub fn turn_filters_off(command: &mut Command, keys: &[u8]) {
-    let filters: Vec<_> = records(keys).filter(|key| key.starts_with(b"filter.")).collect();
-    command.env("GIT_CONFIG_COUNT", filters.len().to_string());
-    for (index, key) in filters.into_iter().enumerate() {
-        command.env(format!("GIT_CONFIG_KEY_{index}"), OsStr::from_bytes(key));
-        command.env(format!("GIT_CONFIG_VALUE_{index}"), if key.ends_with(b".required") { "false" } else { "" });
-    }
-}
-
-fn read_aside(pipe: impl Read + Send + 'static) -> mpsc::Receiver<std::io::Result<Vec<u8>>> {
+/// Reads a pipe to its end on a thread of its own, so that the caller can wait with a timeout.
+fn read_in_background(pipe: impl Read + Send + 'static) -> mpsc::Receiver<std::io::Result<Vec<u8>>> {
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
         let mut bytes = Vec::new();

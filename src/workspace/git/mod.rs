@@ -1,6 +1,7 @@
 //! What we read from Git. No program that a repository's configuration names is ever run.
 
 pub(super) mod blocking;
+mod filters;
 pub(super) mod index;
 
 use std::collections::HashSet;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+pub(super) use filters::Filters;
 use tokio_util::sync::CancellationToken;
 
 use super::process::output::Capture;
@@ -21,6 +23,18 @@ const MAX_INDEX_BYTES: usize = 256 << 20;
 const MAX_COMPLAINT_BYTES: usize = 4000;
 /// The most bytes that are read of `HEAD`, or of a `.git` that is a file. Each holds one path.
 const MAX_POINTER_BYTES: u64 = 8192;
+/// The variables that would send Git to another repository, or change what a path means. A Git hook that starts us
+/// passes some of them on.
+const UNSET_VARIABLES: [&str; 8] = [
+    "GIT_DIR",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+];
 
 /// Returns the nearest folder with a `.git`, or else the workspace.
 pub fn project_root(workspace: &Path) -> &Path {
@@ -94,7 +108,20 @@ pub fn blocking_command(folder: &Path) -> std::process::Command {
     let mut command = environment::command(find_program("git").unwrap_or_else(|| "git".into())).into_std();
     command.current_dir(folder).stdin(std::process::Stdio::null());
     command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
+    // A partial clone would fetch missing objects through a transport that it configures.
     command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_ALLOW_PROTOCOL", "");
+    for variable in UNSET_VARIABLES {
+        command.env_remove(variable);
+    }
+    command
+}
+
+/// Like [`blocking_command`], for the repository whose work tree starts at `top`, and no other.
+pub(super) fn command_at_top(top: &Path) -> std::process::Command {
+    let mut command = blocking_command(top);
+    // Git would pass over a damaged `.git`, and go on to the repository above it.
+    command.env("GIT_CEILING_DIRECTORIES", top.parent().unwrap_or(Path::new("")));
+    command.args(["--work-tree", "."]);
     command
 }
 
@@ -110,25 +137,16 @@ pub struct Repository<'a> {
     workspace: &'a Workspace,
     work_tree: &'a Path,
     cancel: &'a CancellationToken,
-    overrides: Vec<(String, &'static str)>,
+    filters: Filters,
 }
 
 impl<'a> Repository<'a> {
     /// Opens the workspace's repository. Returns `None` outside one, and where Git is missing or will not open it.
     pub async fn open(workspace: &'a Workspace, cancel: &'a CancellationToken) -> Option<Self> {
-        let settings = [("core.fsmonitor", "false"), ("core.hooksPath", "/dev/null"), ("core.quotePath", "false")];
-        let overrides = settings.map(|(key, value)| (key.to_owned(), value)).into();
-        let mut repository = Self { workspace, work_tree: work_tree(workspace)?, cancel, overrides };
+        let mut repository = Self { workspace, work_tree: work_tree(workspace)?, cancel, filters: Filters::default() };
         repository.output(&["rev-parse", "--git-dir"], MAX_LIST_BYTES).await.ok()?;
-        let keys = repository
-            .output(&["config", "--null", "--name-only", "--list"], MAX_LIST_BYTES)
-            .await
-            .ok()
-            .filter(|keys| keys.len() < MAX_LIST_BYTES)?;
-        let filters = keys.split('\0').filter(|key| key.starts_with("filter."));
-        repository
-            .overrides
-            .extend(filters.map(|key| (key.to_owned(), if key.ends_with(".required") { "false" } else { "" })));
+        let listing = repository.capture(&Filters::LISTING_ARGUMENTS, None, MAX_LIST_BYTES).await.ok()?;
+        repository.filters = Filters::from_listing(&listing.into_whole()?);
         Some(repository)
     }
 
@@ -150,20 +168,21 @@ impl<'a> Repository<'a> {
     pub async fn changed(&self, path: &WorkspacePath) -> Result<Vec<Changed>> {
         // Counting lines makes Git compare the content, so a file that was only touched is left out.
         let counts = self.diff_index(&["--numstat", "-z"], &[literal(path)], MAX_LIST_BYTES).await?;
-        let names = counts.split_terminator('\0').filter_map(|record| record.splitn(3, '\t').nth(2));
-        let drivers = self.overrides.iter().filter_map(|(key, _)| {
-            let (driver, setting) = key.strip_prefix("filter.")?.rsplit_once('.')?;
-            matches!(setting, "clean" | "process").then(|| format!(":(attr:filter={driver})"))
-        });
-        let drivers: Vec<_> = drivers.collect();
-        let mut filtered = String::new();
-        if !drivers.is_empty() && !counts.is_empty() {
-            let arguments: Vec<_> =
-                ["ls-files", "-z", "--"].into_iter().chain(drivers.iter().map(String::as_str)).collect();
-            filtered = self.output(&arguments, MAX_LIST_BYTES).await?;
+        let names: Vec<_> = counts.split_terminator('\0').filter_map(|record| record.splitn(3, '\t').nth(2)).collect();
+        let filtered = self.filtered_among(&names).await?;
+        let changed = |name: &&str| Changed { name: name.to_string(), has_filter: filtered.contains(name.as_bytes()) };
+        Ok(names.iter().map(changed).collect())
+    }
+
+    /// Returns those of some files that Git would pass through a program.
+    async fn filtered_among(&self, names: &[&str]) -> Result<HashSet<Vec<u8>>> {
+        if self.filters.is_empty() || names.is_empty() {
+            return Ok(HashSet::new());
         }
-        let filtered: HashSet<_> = filtered.split('\0').collect();
-        Ok(names.map(|name| Changed { name: name.to_owned(), has_filter: filtered.contains(name) }).collect())
+        let input: String = names.iter().flat_map(|name| [name, "\0"]).collect();
+        let attributes = self.capture(&Filters::ATTRIBUTE_ARGUMENTS, Some(&input), MAX_INDEX_BYTES).await?;
+        let attributes = attributes.into_whole().context("git check-attr gave too much")?;
+        Ok(self.filters.filtered_paths(&attributes).into_iter().map(<[u8]>::to_vec).collect())
     }
 
     /// Returns the patch for the tracked files under `path`, with `prefix` before each name.
@@ -190,27 +209,21 @@ impl<'a> Repository<'a> {
     }
 
     async fn output(&self, arguments: &[&str], limit: usize) -> Result<String> {
-        let mut command = environment::command("git");
-        command
-            .current_dir(self.workspace.root())
-            .env_remove("GIT_LITERAL_PATHSPECS")
-            .arg("--work-tree")
-            .arg(self.work_tree)
-            .args(arguments);
-        // A partial clone would fetch missing objects through a transport that it configures.
-        command
-            .env("GIT_OPTIONAL_LOCKS", "0")
-            .env("GIT_ALLOW_PROTOCOL", "")
-            .env("GIT_CONFIG_COUNT", self.overrides.len().to_string());
-        for (index, (key, value)) in self.overrides.iter().enumerate() {
-            command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
-        }
+        self.capture(arguments, None, limit).await.map(Capture::into_text)
+    }
+
+    /// Runs Git with its filters off, and keeps `limit` bytes of its output.
+    async fn capture(&self, arguments: &[&str], input: Option<&str>, limit: usize) -> Result<Capture> {
+        let mut command = blocking_command(self.workspace.root());
+        command.args(["-c", "core.quotePath=false", "--work-tree"]).arg(self.work_tree).args(arguments);
+        self.filters.turn_off(&mut command);
         let mut output = Capture::new(limit);
         let mut errors = Capture::new(MAX_COMPLAINT_BYTES);
         let sinks = (&mut output, &mut errors);
-        let running = process::run_apart(command, None, TIMEOUT, sinks, process::Leftovers::Killed, self.cancel);
+        let running =
+            process::run_apart(command.into(), input, TIMEOUT, sinks, process::Leftovers::Killed, self.cancel);
         match running.await.context("cannot run git")? {
-            Ending::Exited(0) => Ok(output.into_text()),
+            Ending::Exited(0) => Ok(output),
             Ending::TimedOut => bail!("git {} timed out", arguments[0]),
             _ => bail!("git {} failed: {}", arguments[0], errors.into_text().trim()),
         }

@@ -12,7 +12,8 @@ use anyhow::{Context, Result, bail};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-use super::{Ending, Sink};
+use super::Ending;
+use super::output::Capture;
 use crate::workspace::process;
 
 const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -38,20 +39,11 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-#[derive(Default)]
-struct Output(Vec<u8>);
-
-impl Sink for Output {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend(bytes.iter().take(MAX_OUTPUT_BYTES - self.0.len()));
-    }
-}
-
 /// Runs the login shell and adopts its variables. What the launcher has set stays, but for `PATH`.
 pub async fn take_from_login_shell() -> Result<()> {
     let shell = std::env::var_os("SHELL").context("SHELL is not set")?;
     let mut command = Command::new(&shell);
-    let mut output = Output::default();
+    let mut output = Capture::new(MAX_OUTPUT_BYTES);
     // Interactive too, as many people set their keys in .bashrc or .zshrc.
     command.args(["-l", "-i", "-c", &format!("printf '\\000%s\\000' {MARKER}; exec /usr/bin/env -0")]);
     command.current_dir(std::env::var_os("HOME").unwrap_or("/".into()));
@@ -61,7 +53,8 @@ pub async fn take_from_login_shell() -> Result<()> {
     if ending == Ending::TimedOut {
         bail!("{shell:?} took more than {} seconds", LOGIN_SHELL_TIMEOUT.as_secs());
     }
-    let records = output.0.split(|byte| *byte == 0).skip_while(|record| *record != MARKER.as_bytes()).skip(1);
+    let output = output.into_whole().with_context(|| format!("{shell:?} printed too much"))?;
+    let records = output.split(|byte| *byte == 0).skip_while(|record| *record != MARKER.as_bytes()).skip(1);
     let pairs = records.filter_map(|record| {
         record.iter().position(|byte| *byte == b'=').map(|equals| (&record[..equals], &record[equals + 1..]))
     });

@@ -29,6 +29,12 @@ impl Capture {
         self.omitted += excess as u64;
     }
 
+    /// Returns all of the output, or `None` if some of it has been dropped.
+    pub fn into_whole(mut self) -> Option<Vec<u8>> {
+        self.head.extend(self.tail);
+        (self.omitted == 0).then_some(self.head)
+    }
+
     pub fn into_text(mut self) -> String {
         if self.omitted == 0 {
             self.head.extend(self.tail);

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use super::{Comparison, FileChange, MAX_REVIEW_BYTES};
 use crate::protocol::{ChangeKind, FileDiff};
 use crate::workspace::files::read::Kind;
+use crate::workspace::git::Filters;
 use crate::workspace::git::blocking::{BlockingRepository, records};
 use crate::workspace::{FileContents, MAX_FILE_BYTES, Workspace, WorkspacePath};
 
@@ -90,7 +91,7 @@ impl GitStatus {
             return Ok(());
         }
         let names: Vec<_> = self.entries.values().flat_map(|entry| entry.name.iter().copied().chain([0])).collect();
-        let attributes = self.repository.run(&["check-attr", "-z", "--stdin", "filter"], &names)?;
+        let attributes = self.repository.run(&Filters::ATTRIBUTE_ARGUMENTS, &names)?;
         let values = attributes.split(|byte| *byte == 0).skip(2).step_by(3);
         for (entry, value) in self.entries.values_mut().zip(values) {
             if !matches!(value, b"unspecified" | b"unset") {

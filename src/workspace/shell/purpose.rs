@@ -1,5 +1,6 @@
 //! Tells a command that checks the project from one that only looks, and from one that may do anything.
 
+use super::rules::GIT_QUERIES;
 use super::{Script, Word};
 
 #[rustfmt::skip]
@@ -22,7 +23,6 @@ const QUERIES: [&str; 27] = [
     "ls", "cat", "head", "tail", "wc", "grep", "rg", "pwd", "cd", "echo", "printf", "diff", "which", "true", "false", "stat", "file",
     "tree", "sort", "uniq", "cut", "nl", "date", "sleep", "test", "sed", "tee",
 ];
-const GIT_QUERIES: [&str; 7] = ["status", "diff", "log", "show", "blame", "grep", "ls-files"];
 
 /// What a command line is for, which decides whether it counts as a check or may have changed files.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -121,6 +121,7 @@ mod tests {
             ("echo cargo test", Query),
             ("cat tests/a.py | head", Query),
             ("git diff", Query),
+            ("git rev-parse HEAD", Query),
             ("sed -i s/a/b/ a.py", Query),
         ] {
             assert_eq!(Purpose::of(line, Some("./ci --all")), expected, "{line}");

@@ -12,7 +12,7 @@ use super::git::{self, Git};
 use super::record::{Branch, Direction, Record};
 use super::snapshot::{self, Listing, Snapshot};
 use super::{Worktree, files, ignored, nested};
-use crate::workspace::git::folder;
+use crate::workspace::git::{Filters, folder};
 
 impl Worktree {
     /// Commits the work to a branch, which is new or was made for this worktree. A submodule with changes gets a
@@ -184,10 +184,8 @@ impl Committer<'_> {
     /// Drops the files that Git would pass through a filter. Stored without it, a large file would be in the history
     /// and an encrypted one in the clear, so a change to one is refused.
     fn without_filtered(&self, git: &Git, place: &Path, mut paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
-        let output = git.run(&["check-attr", "-z", "--stdin", "filter"], &git::path_list(&paths))?;
-        let fields: Vec<_> = output.split(|byte| *byte == 0).collect();
-        let filtered = fields.as_chunks().0.iter().filter(|[_, _, driver]| git.has_filter(driver));
-        let filtered: BTreeSet<_> = filtered.map(|[name, _, _]| git::path(name)).collect();
+        let attributes = git.run(&Filters::ATTRIBUTE_ARGUMENTS, &git::path_list(&paths))?;
+        let filtered: BTreeSet<_> = git.filters.filtered_paths(&attributes).into_iter().map(git::path).collect();
         let changed = filtered.iter().map(|path| place.join(path)).filter(|path| self.changed.contains(path));
         let changed: Vec<_> = changed.collect();
         ensure!(

@@ -1,6 +1,6 @@
 //! Runs Git in one work tree, with hooks and filters off.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -8,35 +8,23 @@ use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::workspace::git::blocking::{records, turn_filters_off};
-use crate::workspace::git::{blocking_command, folder};
+use crate::workspace::git::blocking::records;
+use crate::workspace::git::{Filters, command_at_top, folder};
 
-/// The variables that would send Git to another repository, or change what a path means.
-const UNSET_VARIABLES: [&str; 8] = [
-    "GIT_DIR",
-    "GIT_COMMON_DIR",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_LITERAL_PATHSPECS",
-    "GIT_GLOB_PATHSPECS",
-    "GIT_NOGLOB_PATHSPECS",
-    "GIT_ICASE_PATHSPECS",
-];
-
+/// One repository, by its work tree. Unlike a `BlockingRepository` it has no time limit, since it copies whole projects.
 #[derive(Clone)]
 pub struct Git {
     pub top: PathBuf,
     pub git_dir: PathBuf,
-    /// The names of the repository's settings, by which its filters are known and turned off.
-    keys: Vec<u8>,
+    pub filters: Filters,
     index: Option<PathBuf>,
 }
 
 impl Git {
     pub fn open(top: &Path) -> Result<Self> {
         let git_dir = folder(top).with_context(|| format!("{} is not a Git repository", top.display()))?;
-        let mut git = Self { top: top.components().collect(), git_dir, keys: Vec::new(), index: None };
-        git.keys = git.run(&["config", "--null", "--name-only", "--list"], b"")?;
+        let mut git = Self { top: top.components().collect(), git_dir, filters: Filters::default(), index: None };
+        git.filters = Filters::from_listing(&git.run(&Filters::LISTING_ARGUMENTS, b"")?);
         Ok(git)
     }
 
@@ -49,24 +37,14 @@ impl Git {
         self.git_dir.join("commondir").exists()
     }
 
-    pub fn has_filter(&self, driver: &[u8]) -> bool {
-        let key = |setting: &str| [b"filter.", driver, setting.as_bytes()].concat();
-        records(&self.keys).any(|name| name == key(".clean") || name == key(".process"))
-    }
-
     fn command(&self) -> Command {
-        let mut command = blocking_command(&self.top);
-        for variable in UNSET_VARIABLES {
-            command.env_remove(variable);
-        }
-        // Git would pass over a damaged `.git`, and go on to the repository above it.
-        command.env("GIT_CEILING_DIRECTORIES", self.top.parent().map_or(OsString::new(), Into::into));
-        turn_filters_off(&mut command, &self.keys);
+        let mut command = command_at_top(&self.top);
+        self.filters.turn_off(&mut command);
         if let Some(index) = &self.index {
             command.env("GIT_INDEX_FILE", index);
             command.args(["-c", "core.splitIndex=false", "-c", "index.sparse=false", "-c", "core.safecrlf=false"]);
         }
-        command.args(["--no-replace-objects", "--work-tree", "."]);
+        command.arg("--no-replace-objects");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

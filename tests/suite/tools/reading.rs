@@ -116,6 +116,23 @@ fn git_diff_shows_new_files_and_runs_nothing_that_the_repository_names() {
 }
 
 #[test]
+fn git_diff_turns_a_filter_off_whatever_its_name() {
+    for name in ["my.filter", r"\377"] {
+        let project = Project::new(&[("f", "old\n"), ("g", "old\n")]);
+        project.shell(&format!(
+            "printf 'g filter={name}\\n' > .gitattributes; git init -q; git add -A; git commit -qm start"
+        ));
+        project.shell(&format!("git config \"$(printf 'filter.{name}.clean')\" 'touch ../ran; cat'"));
+        project.write("f", "new\n");
+        project.write("g", "new\n");
+        let text = project.call("git_diff", json!({})).text;
+        assert!(!project.has("../ran"), "{name}");
+        assert_has(&text, "-old\n+new\n");
+        assert_has(&text, "Git filter is not run: g");
+    }
+}
+
+#[test]
 fn git_diff_without_git_shows_our_own_edits() {
     let project = Project::new(&[("f", "a\n")]);
     assert_eq!(project.call("git_diff", json!({})).text, "No changes, unless in ignored files.");
