@@ -1,11 +1,12 @@
 //! Small helpers that every layer may use.
 
 use std::any::Any;
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File, TryLockError};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use tokio::runtime::{Handle, RuntimeFlavor};
 
@@ -31,9 +32,68 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// Returns the first `max_chars` characters of a text, and an ellipsis if there are more.
+pub fn first_chars(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// Returns the time since 1970, which is zero on a clock that is set before then.
+pub fn unix_time() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
 /// Creates a folder, and any that are missing above it, so that only their owner can enter them.
 pub fn create_private_folder(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// Replaces a file in one step, so that readers need no lock. Only its owner can read the new file.
+pub fn replace_private_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut new = tempfile::NamedTempFile::new_in(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+    new.write_all(bytes)?;
+    new.as_file().sync_data()?;
+    new.persist(path)?;
+    Ok(())
+}
+
+/// An exclusive lock on a file or a folder, which ends when it is dropped or with its process.
+pub struct FileLock(File);
+
+impl FileLock {
+    /// Waits until nobody else has the file locked.
+    pub fn wait_for(file: File) -> io::Result<Self> {
+        file.lock()?;
+        Ok(Self(file))
+    }
+
+    /// Returns `None` if somebody else has the file locked.
+    pub fn try_take(file: File) -> io::Result<Option<Self>> {
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+}
+
+impl Drop for FileLock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that has yet to exec shares the descriptor.
+        let _ = self.0.unlock();
+    }
+}
+
+/// Makes a private folder if need be, and waits until nobody else has it locked.
+pub fn lock_folder(folder: &Path) -> io::Result<FileLock> {
+    create_private_folder(folder)?;
+    FileLock::wait_for(File::open(folder)?)
 }
 
 /// Returns what a user is told of a panic.

@@ -12,10 +12,10 @@ use crate::agent::trust::untrust_servers;
 use crate::config::Settings;
 use crate::extensions::mcp::files::{self, File};
 use crate::extensions::mcp::{self, Definition, Scope, Server, State};
-use crate::frontends::headless::{self, report};
-use crate::store::lock_folder;
+use crate::frontends::headless::{self, warn};
+
 use crate::tools::ApprovalNeed;
-use crate::util::counted;
+use crate::util::{counted, lock_folder};
 
 pub fn command() -> Command {
     let pairs = |name: &'static str, help: &'static str| {
@@ -91,7 +91,7 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
 fn in_force(settings: &Settings) -> Vec<Definition> {
     let configured = files::load(settings);
     for problem in &configured.problems {
-        report(&format!("Warning: {problem}"));
+        warn(problem);
     }
     configured.servers
 }
@@ -158,7 +158,7 @@ fn test(definition: Definition, settings: Settings) -> Result<ExitCode> {
         rows += &format!("  @{name}:{uri}\n");
     }
     for problem in catalog.problems(&name) {
-        report(&format!("Warning: {problem}"));
+        warn(problem);
     }
     let count = counted(tools.len(), "tool");
     print(&format!("{name} is connected, with protocol {} and {count}.\n{rows}", catalog.version))?;

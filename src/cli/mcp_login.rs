@@ -11,7 +11,7 @@ use super::{print, runtime, switch};
 use crate::config::Settings;
 use crate::extensions::mcp::Definition;
 use crate::extensions::mcp::oauth::{self, Login, LoginOptions, Logout};
-use crate::frontends::headless::report;
+use crate::frontends::headless::{report, warn};
 use crate::ui::effect::Reply;
 use crate::window::services::open_link;
 use crate::workspace::process::output::abridge;
@@ -75,7 +75,7 @@ pub fn logout(definition: &Definition, settings: &Settings) -> Result<()> {
         Logout::WasNotLoggedIn => return print(&format!("You were not logged in to {name}.\n")),
         Logout::Revoked => {}
         Logout::NotRevoked(reason) => {
-            report(&format!("Warning: the tokens are deleted here, but the server has not revoked them: {reason}"));
+            warn(format!("the tokens are deleted here, but the server has not revoked them: {reason}"));
         }
     }
     print(&format!("Logged out of {name}.\n"))
@@ -93,7 +93,7 @@ fn open_browser(link: &Url) {
     let link = link.to_string();
     std::thread::spawn(move || {
         if let Reply::Failed(reason) = open_link(link) {
-            report(&format!("Warning: {reason}"));
+            warn(reason);
         }
     });
 }

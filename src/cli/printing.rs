@@ -5,28 +5,24 @@ use anyhow::Result;
 use super::print;
 use crate::agent::{LoadedFiles, instructions_text};
 use crate::config::Settings;
-use crate::frontends::headless::report;
+use crate::frontends::headless::warn;
 
-fn warn(problems: &[String]) {
+fn warn_of(problems: &[String]) {
     for problem in problems {
-        report(&format!("Warning: {problem}"));
+        warn(problem);
     }
 }
 
 pub fn instructions(settings: &Settings) -> Result<()> {
     let instructions = LoadedFiles::new(settings).instructions;
-    warn(&instructions.problems);
+    warn_of(&instructions.problems);
     print(&instructions_text(&instructions))
 }
 
 pub fn skills(settings: &Settings) -> Result<()> {
     let skills = LoadedFiles::new(settings).skills;
-    warn(&skills.problems);
-    print(
-        &skills
-            .all
-            .iter()
-            .map(|skill| format!("{}\t{}\t{}\n", skill.name, skill.description, skill.folder.display()))
-            .collect::<String>(),
-    )
+    warn_of(&skills.problems);
+    let rows =
+        skills.all.iter().map(|skill| format!("{}\t{}\t{}\n", skill.name, skill.description, skill.folder.display()));
+    print(&rows.collect::<String>())
 }

@@ -12,7 +12,7 @@ use super::{Usage, print, runtime, stops};
 use crate::agent::ClientMode;
 use crate::agent::{self, Resume};
 use crate::config::{NO_HOME, Settings};
-use crate::frontends::headless::report;
+use crate::frontends::headless::{report, warn};
 use crate::frontends::remote::Token;
 use crate::frontends::remote::server::{InstanceLock, Server};
 use crate::protocol;
@@ -49,8 +49,8 @@ pub fn run(settings: Settings, name: &str) -> Result<ExitCode> {
     let (link, agent_handle) = protocol::channel();
     let listener = runtime.block_on(TcpListener::bind(wanted)).with_context(|| format!("cannot listen on {wanted}"))?;
     if settings.remote.allows_plain_http && !wanted.ip().to_canonical().is_loopback() {
-        report(
-            "Warning: other machines can reach this server in plain HTTP, where its token and all your work travel unencrypted. An SSH tunnel is safer.",
+        warn(
+            "other machines can reach this server in plain HTTP, where its token and all your work travel unencrypted. An SSH tunnel is safer.",
         );
     }
     report(&format!("{name} serves {} on {}", settings.workspace.display(), listener.local_addr()?));

@@ -8,7 +8,7 @@ use super::{print, switch};
 use crate::agent;
 use crate::agent::session::{deletion, redaction};
 use crate::config::{NO_HOME, Settings};
-use crate::frontends::headless::{self, report};
+use crate::frontends::headless::{self, report, warn};
 use crate::protocol::*;
 use crate::store::{self, Contents, Database, Direction, Header, Store};
 use crate::workspace::Workspace;
@@ -54,16 +54,16 @@ pub fn run(settings: &Settings, flags: &ArgMatches) -> Result<()> {
         // The session may be another project's.
         let settings = &Settings { workspace: header.scope.workspace.clone(), ..settings.clone() };
         if let Err(error) = deletion::erase(settings, &id, &typed) {
-            report(&format!("Warning: {error:#}"));
+            warn(format!("{error:#}"));
         }
         match agent::forget_worktree(settings, &id) {
             Ok(None) => {}
             Ok(Some(kept)) => report(&kept),
-            Err(error) => report(&format!("Warning: its worktree stays: {error:#}")),
+            Err(error) => warn(format!("its worktree stays: {error:#}")),
         }
         let workspace = Workspace::new(header.scope.workspace, None, None);
         if let Err(error) = Snapshots::new(workspace, Some(folder), settings.undo, id).forget() {
-            report(&format!("Warning: its snapshots stay until they are pruned: {error:#}"));
+            warn(format!("its snapshots stay until they are pruned: {error:#}"));
         }
         return Ok(());
     }

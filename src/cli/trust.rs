@@ -8,7 +8,7 @@ use clap::{ArgMatches, Command};
 use super::{print, switch};
 use crate::agent::trust::{Review, Subject};
 use crate::config::Settings;
-use crate::frontends::headless::report;
+use crate::frontends::headless::{report, warn};
 
 pub fn commands() -> [Command; 2] {
     let user = switch("user", "Mean your own hooks in ~/.claude, and not the project");
@@ -27,7 +27,7 @@ fn subject(flags: &ArgMatches) -> Subject {
 pub fn trust(settings: &Settings, flags: &ArgMatches) -> Result<()> {
     let review = Review::new(subject(flags), settings);
     for problem in &review.problems {
-        report(&format!("Warning: {problem}"));
+        warn(problem);
     }
     if let Some(said) = review.nothing() {
         return print(&format!("{said}\n"));

@@ -12,8 +12,8 @@ use rusqlite::{Connection, Row, Transaction, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::private::lock_folder;
 use super::{Error, Result};
+use crate::util::lock_folder;
 
 pub const FILE: &str = "zcoder-gui.db";
 /// The number that marks a database as ours: `zcGU` in ASCII.

@@ -6,8 +6,9 @@ use std::cmp::Reverse;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::private::{self, Lock};
+use super::private::{self, LockFile};
 use crate::protocol::{Attachment, SessionId, WithContent};
+use crate::util::lock_folder;
 
 const MAX_WINDOWS: usize = 64;
 const FOLDER: &str = "drafts";
@@ -22,7 +23,7 @@ fn workspace_key(workspace: &Path) -> String {
 /// The file in which one window keeps its unsent text, locked against other windows.
 pub struct Draft {
     file: PathBuf,
-    _ours: Lock,
+    _lock: LockFile,
 }
 
 impl Draft {
@@ -35,7 +36,7 @@ impl Draft {
         });
         for name in files {
             if let Some(lock) = private::try_lock(&folder, &format!("{name}.lock"))? {
-                return Ok(Self { file: folder.join(name).with_extension("txt"), _ours: lock });
+                return Ok(Self { file: folder.join(name).with_extension("txt"), _lock: lock });
             }
         }
         Err(io::Error::other(format!("{MAX_WINDOWS} other windows have this workspace open")))
@@ -106,7 +107,7 @@ impl ParkedDrafts {
     }
 
     pub fn save(&self, session: Option<&SessionId>, text: &str) -> io::Result<()> {
-        let _alone = (!text.is_empty()).then(|| private::lock_folder(&self.0)).transpose()?;
+        let _alone = (!text.is_empty()).then(|| lock_folder(&self.0)).transpose()?;
         write_draft(&self.file(session), text)
     }
 
@@ -115,12 +116,12 @@ impl ParkedDrafts {
     }
 
     pub fn save_attachments(&self, session: Option<&SessionId>, attachments: Vec<Attachment>) -> io::Result<()> {
-        let _alone = (!attachments.is_empty()).then(|| private::lock_folder(&self.0)).transpose()?;
+        let _alone = (!attachments.is_empty()).then(|| lock_folder(&self.0)).transpose()?;
         write_attachments(&self.file(session), attachments)
     }
 
     fn file(&self, session: Option<&SessionId>) -> PathBuf {
-        let name = session.map_or(NEW_SESSION.to_owned(), |session| session.0.replace('/', "_"));
+        let name = session.map_or(NEW_SESSION.to_owned(), private::file_name_of);
         self.0.join(format!("{name}.txt"))
     }
 }

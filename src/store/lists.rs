@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 
 use super::private;
+use crate::util::lock_folder;
 
 pub const COMMAND_RULES: &str = "command-rules.json";
 /// The hosts that `web_fetch` may use. They are apart from the rules, where a host would read as a command.
@@ -41,7 +42,7 @@ pub fn change<T>(
     workspace: &Path,
     change: impl FnOnce(&mut Vec<String>) -> T,
 ) -> io::Result<T> {
-    let _alone = private::lock_folder(home)?;
+    let _alone = lock_folder(home)?;
     let file = home.join(file);
     let mut all = read(&file)?;
     let result = change(all.entry(key(workspace)).or_default());

@@ -18,7 +18,7 @@ mod transcript;
 pub use changes::Change;
 pub use database::{Database, FILE, Location};
 pub use presence::Presence;
-pub use private::lock_folder;
+
 pub use recording::Recording;
 use rusqlite::ErrorCode;
 pub use session_store::{SharedStore, Store};

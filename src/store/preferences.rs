@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use super::private;
+use crate::util::lock_folder;
 
 pub const WINDOW: &str = "window.json";
 /// When each workspace was last used in a window.
@@ -32,7 +33,7 @@ pub fn load(home: &Path, file: &str) -> io::Result<Map<String, Value>> {
 
 /// Sets members of a file, and keeps those that other windows, or other releases, have set.
 pub fn set(home: &Path, file: &str, members: impl IntoIterator<Item = (String, Value)>) -> io::Result<()> {
-    let _alone = private::lock_folder(home)?;
+    let _alone = lock_folder(home)?;
     let mut all = load(home, file)?;
     all.extend(members);
     private::replace(&home.join(file), &format!("{:#}\n", Value::Object(all)))

@@ -9,7 +9,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use super::Scope;
+use super::{Scope, private};
 use crate::protocol::{LiveSession, SessionId};
 use crate::util::create_private_folder;
 
@@ -36,7 +36,7 @@ impl Presence {
     }
 
     fn path(&self, session: &SessionId) -> PathBuf {
-        self.folder.join(session.0.replace('/', "_"))
+        self.folder.join(private::file_name_of(session))
     }
 
     /// Makes these sessions this process's entries.

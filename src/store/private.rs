@@ -1,48 +1,41 @@
 //! Files that only their owner can read, and locks that end with their process.
 
-use crate::util::create_private_folder;
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-/// An exclusive lock on a file or folder, which is released when it is dropped.
-pub struct Lock {
-    file: File,
-    /// The path to remove on release, if the file exists only to be locked.
-    scratch: Option<PathBuf>,
+use crate::protocol::SessionId;
+use crate::util::{FileLock, create_private_folder};
+
+/// The lock on a file that exists only to be locked, and is removed when this is dropped.
+pub struct LockFile {
+    path: PathBuf,
+    _lock: FileLock,
 }
 
-impl Drop for Lock {
+impl Drop for LockFile {
     fn drop(&mut self) {
         // A lock file that stays behind does no harm.
-        let _ = self.scratch.as_ref().map(fs::remove_file);
-        // Closing is not enough while a child that has yet to exec shares the descriptor.
-        let _ = self.file.unlock();
+        let _ = fs::remove_file(&self.path);
     }
 }
 
-/// Makes the folder if need be, and waits until no other process has it locked.
-pub fn lock_folder(folder: &Path) -> io::Result<Lock> {
-    create_private_folder(folder)?;
-    let file = File::open(folder)?;
-    file.lock()?;
-    Ok(Lock { file, scratch: None })
+/// Returns the name of a file that stands for a session. An id can come from the command line, and must name no folder.
+pub fn file_name_of(session: &SessionId) -> String {
+    session.0.replace('/', "_")
 }
 
 /// Takes the lock of this name, or returns `None` if somebody else holds it.
-pub fn try_lock(folder: &Path, name: &str) -> io::Result<Option<Lock>> {
+pub fn try_lock(folder: &Path, name: &str) -> io::Result<Option<LockFile>> {
     create_private_folder(folder)?;
     let path = folder.join(name);
     loop {
         let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path)?;
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => return Ok(None),
-            locked => locked?,
-        }
+        let Some(lock) = FileLock::try_take(file)? else { return Ok(None) };
         // A file without links has just been removed by its last holder, and locks nothing.
-        if file.metadata()?.nlink() > 0 {
-            return Ok(Some(Lock { file, scratch: Some(path) }));
+        if lock.file().metadata()?.nlink() > 0 {
+            return Ok(Some(LockFile { path, _lock: lock }));
         }
     }
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::private;
+use crate::util::lock_folder;
 
 const KEPT: usize = 100;
 /// The most bytes in a saved prompt. Pasted blobs are recalled only in the window that sent them.
@@ -38,7 +39,7 @@ impl PromptHistory {
         if !self.file.exists() {
             return Ok(());
         }
-        let _alone = private::lock_folder(&self.folder)?;
+        let _alone = lock_folder(&self.folder)?;
         let earlier = private::read(&self.file)?;
         let is_kept = |line: &&str| !serde_json::from_str::<String>(line).is_ok_and(|prompt| is_unwanted(&prompt));
         private::replace(&self.file, &earlier.split_inclusive('\n').filter(is_kept).collect::<String>())
@@ -49,7 +50,7 @@ impl PromptHistory {
             return Ok(());
         }
         // Other windows write here too. The file itself gets replaced, so its folder is locked.
-        let _alone = private::lock_folder(&self.folder)?;
+        let _alone = lock_folder(&self.folder)?;
         let earlier = private::read(&self.file)?;
         let line = serde_json::to_string(prompt)?;
         let mut lines: Vec<_> = earlier.lines().collect();

@@ -8,6 +8,7 @@ use rusqlite::params;
 use super::transcript::whole_entry;
 use super::{Database, Result, Scope};
 use crate::protocol::*;
+use crate::util::one_line;
 
 const MAX_WORDS: usize = 100;
 const MAX_HITS: usize = 100;
@@ -91,8 +92,7 @@ fn hit(session: &SessionSummary, entry: &Entry, words: &[Regex]) -> Option<Searc
     let text = part.source(&entry.body);
     let start = text.floor_char_boundary(bytes.start.saturating_sub(EXCERPT_BEFORE));
     let around = &text[start..text.floor_char_boundary(bytes.end + EXCERPT_AFTER)];
-    let excerpt =
-        format!("{}{}", if start > 0 { "…" } else { "" }, around.split_whitespace().collect::<Vec<_>>().join(" "));
+    let excerpt = format!("{}{}", if start > 0 { "…" } else { "" }, one_line(around));
     let at = |byte| Anchor { entry: entry.id, part, byte };
     Some(SearchHit { session: session.clone(), place: Some(at(bytes.start)..at(bytes.end)), excerpt })
 }

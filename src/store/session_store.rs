@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::private::{self, Lock};
+use super::private::{self, LockFile};
 use super::{Change, Database, Error, FILE, Header, Location, Result, Scope};
 use crate::protocol::{SessionId, SessionSummary};
 use crate::util::block_in_place;
@@ -42,7 +42,7 @@ pub struct Store {
     /// The database for sessions that the disk cannot take, which is made when first needed.
     memory: Option<Database>,
     unsaved: HashMap<SessionId, UnsavedSession>,
-    claims: HashMap<SessionId, Lock>,
+    claims: HashMap<SessionId, LockFile>,
 }
 
 struct UnsavedSession {
@@ -107,7 +107,7 @@ impl Store {
         else {
             return true;
         };
-        match private::try_lock(&folder.join(LOCKS), &session.0.replace('/', "_")) {
+        match private::try_lock(&folder.join(LOCKS), &private::file_name_of(session)) {
             Ok(Some(lock)) => _ = self.claims.insert(session.clone(), lock),
             Ok(None) => return false,
             Err(error) => self.disk_error = Some(format!("{}: {error}", folder.join(LOCKS).display())),
@@ -161,7 +161,9 @@ impl Store {
         tracing::warn!("{cause}");
         if error.forbids_writing() {
             self.disk_error = Some(cause.clone());
-            self.disk.iter().for_each(Database::leave_untouched);
+            if let Some(disk) = &self.disk {
+                disk.leave_untouched();
+            }
         }
         cause
     }

@@ -266,17 +266,4 @@ impl Database {
             .map(drop)
         })
     }
-
-    /// Returns a header's time in RFC 3339.
-    pub fn universal_time(&self, milliseconds: i64) -> Result<String> {
-        self.format_time("SELECT strftime('%FT%H:%M:%fZ', ? / 1000.0, 'unixepoch')", milliseconds)
-    }
-
-    pub fn local_time(&self, milliseconds: i64) -> Result<String> {
-        self.format_time("SELECT strftime('%F %R', ? / 1000, 'unixepoch', 'localtime')", milliseconds)
-    }
-
-    fn format_time(&self, query: &str, milliseconds: i64) -> Result<String> {
-        Ok(self.connection.prepare_cached(query)?.query_row([milliseconds], |row| row.get(0))?)
-    }
 }

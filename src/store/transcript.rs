@@ -69,7 +69,8 @@ impl Database {
             && let Some(row) = rows.next()?
         {
             bytes += (0..3).filter_map(|column| Some(row.get_ref(column).ok()?.as_bytes().ok()?.len())).sum::<usize>();
-            let (entry, call): (_, Option<ToolCall>) = (whole_entry(row)?, decode(row, 2)?);
+            let entry = whole_entry(row)?;
+            let call: Option<ToolCall> = decode(row, 2)?;
             let folds = view.folds.get(&entry.id).copied().unwrap_or_default();
             records.push(Record { entry, arguments: call.map(|call| call.arguments), time: row.get(3)?, folds });
         }

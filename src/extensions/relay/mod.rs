@@ -7,7 +7,7 @@ mod wire;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 pub use inbox::{Inbox, Task};
@@ -21,6 +21,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::{RelaySettings, Settings};
+use crate::util::unix_time;
 
 const MAX_SOCKET_PATH_BYTES: usize = 100;
 const MAX_CONNECTIONS: usize = 64;
@@ -40,10 +41,6 @@ pub struct Relay {
     stopped: CancellationToken,
 }
 
-fn epoch_seconds() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
-}
-
 impl Relay {
     /// Starts listening. Other instances find this one from the first [`publish`](Self::publish) until
     /// [`stop`](Self::stop).
@@ -61,7 +58,7 @@ impl Relay {
             protocol: 1,
             instance_id: id.clone(),
             pid,
-            started_at: epoch_seconds(),
+            started_at: unix_time().as_secs(),
             project: settings.project(),
             workspace: settings.workspace.to_string_lossy().into_owned(),
             profile: settings.profile.name().to_owned(),
@@ -182,7 +179,7 @@ impl Relay {
         ensure!(body.chars().count() <= *max_characters, "the message is longer than {max_characters} characters");
         let mut letter = self.message("enqueue", &peer.instance_id);
         (letter["sender_pid"], letter["created_at"], letter["body"]) =
-            (own.pid.into(), epoch_seconds().into(), body.into());
+            (own.pid.into(), unix_time().as_secs().into(), body.into());
         (letter["sender_project"], letter["sender_workspace"]) =
             (own.project.as_str().into(), own.workspace.as_str().into());
         ensure!(letter.to_string().len() <= *max_bytes, "the message comes to more than {max_bytes} bytes");

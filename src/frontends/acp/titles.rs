@@ -5,6 +5,7 @@
 use agent_client_protocol_schema::v1::ToolKind;
 
 use crate::protocol::{ApprovalRequest, ChangeKind, FileDiff, ToolCard, quoted};
+use crate::util::first_chars;
 
 /// The most characters of a call's arguments in a title. What an approval's title leaves out is in its content. A
 /// command in an approval is never cut.
@@ -20,7 +21,7 @@ pub fn of_call(card: &ToolCard, kind: ToolKind) -> String {
         parts.push(format!("{name} {value}"));
     }
     let name = escape_line_breaks(&card.name);
-    let gist = shortened(&escape_line_breaks(&parts.join(" · ")));
+    let gist = first_chars(&escape_line_breaks(&parts.join(" · ")), MAX_GIST_CHARS);
     match kind {
         _ if gist.is_empty() => name,
         // Zed shows a command's title as it stands, and reads all others as Markdown.
@@ -48,7 +49,7 @@ pub fn of_approval(subject: &ApprovalRequest) -> String {
         ApprovalRequest::External { question, text, is_json, .. } => {
             // The line breaks of JSON are only its layout.
             let gist = if *is_json { text.lines().map(str::trim).collect::<Vec<_>>().join(" ") } else { text.clone() };
-            format!("{question} {}", code_span(&shortened(&gist)))
+            format!("{question} {}", code_span(&first_chars(&gist, MAX_GIST_CHARS)))
         }
         ApprovalRequest::Questions(_) => subject.text(),
     };
@@ -91,13 +92,6 @@ fn escape_line_breaks(text: &str) -> String {
         }
     }
     line
-}
-
-fn shortened(text: &str) -> String {
-    match text.char_indices().nth(MAX_GIST_CHARS) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
 }
 
 /// Returns `text` as a Markdown code span, whose delimiter is longer than any run of backticks in it.

@@ -6,6 +6,7 @@ mod plain;
 pub mod repl;
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 use std::time::Duration;
@@ -255,6 +256,11 @@ pub fn print(text: &str) -> io::Result<()> {
         stdout.write_all(text.as_bytes())
     }?;
     stdout.flush()
+}
+
+/// Writes a warning to stderr.
+pub fn warn(text: impl Display) {
+    report(&format!("Warning: {text}"));
 }
 
 /// Writes a line to stderr. If that is closed, the work is still worth finishing.

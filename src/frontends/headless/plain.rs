@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use super::{print, report};
+use super::{print, report, warn};
 use crate::protocol::*;
 use crate::text::units::{duration, transfer};
 use crate::text::width::clip;
@@ -172,7 +172,7 @@ fn closing_line(summary: &TurnSummary) -> Option<String> {
 /// Returns a response as text, and writes its caveats to stderr.
 pub fn response_text(response: &CommandOutput) -> String {
     for caveat in response.caveats() {
-        report(&format!("Warning: {caveat}"));
+        warn(caveat);
     }
     match response {
         CommandOutput::Turns(requests) | CommandOutput::TurnsFor { requests, .. } => {
@@ -185,7 +185,7 @@ pub fn response_text(response: &CommandOutput) -> String {
 fn report_notice(Notice { level, text }: &Notice) {
     match level {
         Level::Info => report(text),
-        Level::Warning => report(&format!("Warning: {text}")),
+        Level::Warning => warn(text),
         Level::Error => report(&format!("Error: {text}")),
     }
 }

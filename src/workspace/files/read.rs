@@ -71,7 +71,7 @@ impl Workspace {
     /// Returns what is at `path`. A path that leads through a link counts as absent.
     pub(crate) fn kind(&self, path: &WorkspacePath) -> io::Result<Kind> {
         let look = || -> io::Result<_> {
-            let (folder, name) = self.parent(path, false)?;
+            let (folder, name) = self.open_parent(path, false)?;
             let facts = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
             let mode = (facts.st_mode & 0o7777) as u16;
             Ok(match FileType::from_raw_mode(facts.st_mode) {
@@ -94,7 +94,7 @@ impl Workspace {
             bail!("{path} is a pipe, socket or device, not a regular file");
         }
         let opened =
-            self.parent(path, false).and_then(|(folder, name)| Ok(openat(folder, name, READING, Mode::empty())?));
+            self.open_parent(path, false).and_then(|(folder, name)| Ok(openat(folder, name, READING, Mode::empty())?));
         let file = match opened {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             opened => File::from(opened.with_context(|| format!("cannot open {path}"))?),
@@ -129,7 +129,8 @@ impl Workspace {
         Ok(Some(FileContents { bytes, mode: Some(metadata.mode() & 0o7777), origin: Some(origin) }))
     }
 
-    pub(crate) fn parent<'a>(&self, path: &'a WorkspacePath, create: bool) -> io::Result<(OwnedFd, &'a OsStr)> {
+    /// Opens the folder that a path is in, and returns it with the path's name. With `create`, it makes missing folders.
+    pub(crate) fn open_parent<'a>(&self, path: &'a WorkspacePath, create: bool) -> io::Result<(OwnedFd, &'a OsStr)> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | NO_LINKS;
         let mut names = path.as_path().iter();
         let last = names.next_back().ok_or(ErrorKind::IsADirectory)?;
@@ -157,7 +158,7 @@ impl Neighbours {
         let folder = path.as_path().parent()?;
         let name = path.as_path().file_name()?;
         if self.0.as_ref().is_none_or(|(known, _)| known.as_os_str() != folder.as_os_str()) {
-            self.0 = Some((folder.to_owned(), workspace.parent(path, false).ok()?.0));
+            self.0 = Some((folder.to_owned(), workspace.open_parent(path, false).ok()?.0));
         }
         let file = File::from(openat(&self.0.as_ref()?.1, name, READING, Mode::empty()).ok()?);
         let size = file.metadata().ok().filter(|facts| facts.is_file())?.len();

@@ -58,6 +58,11 @@ impl WorkspacePath {
         Self(path)
     }
 
+    /// Returns the folder that the path is in, which for the root is the root.
+    pub(crate) fn parent(&self) -> Self {
+        Self(self.0.parent().map(Path::to_owned).unwrap_or_default())
+    }
+
     /// Returns the folders that the path is in, innermost first and without the root.
     pub(crate) fn folders(&self) -> impl Iterator<Item = Self> {
         self.0.ancestors().skip(1).map(|folder| Self(folder.to_owned())).filter(|folder| !folder.is_root())

@@ -97,7 +97,7 @@ impl Scope {
         } else {
             return None;
         };
-        if !self.index_for(path.folders().next().unwrap_or_default()).covers(path) {
+        if !self.index_for(path.parent()).covers(path) {
             return Some(exclusion);
         }
         if is_generated {
@@ -107,7 +107,7 @@ impl Scope {
     }
 
     pub fn is_tracked(&self, path: &WorkspacePath) -> bool {
-        self.index_for(path.folders().next().unwrap_or_default()).covers(path)
+        self.index_for(path.parent()).covers(path)
     }
 
     fn is_ignored(&mut self, path: &WorkspacePath, is_folder: bool) -> bool {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::scope::Exclusion;
+use crate::util::first_few;
 use crate::workspace::{Workspace, WorkspacePath};
 
 /// The most names that are shown for each reason. The rest are counted.
@@ -73,11 +74,8 @@ impl Skips {
         let group = |(reason, mut names): (Reason, Vec<String>)| {
             // A folder stands for the most, and a shallow one is the likeliest to be known.
             names.sort_by_cached_key(|name| (!name.ends_with('/'), name.matches('/').count(), name.clone()));
-            let most = if reason == Reason::Binary { 1 } else { MAX_NAMES };
-            let rest = names.len().saturating_sub(most);
-            names.truncate(most);
-            let more = if rest > 0 { format!(" and {rest} more") } else { String::new() };
-            format!("{}{more} ({})", names.join(", "), reason.label())
+            let limit = if reason == Reason::Binary { 1 } else { MAX_NAMES };
+            format!("{} ({})", first_few(names.iter(), limit), reason.label())
         };
         let groups: Vec<_> = self.0.into_iter().map(group).collect();
         let advice = if can_be_entered { ". To look in one, give it as the path." } else { "" };

@@ -22,7 +22,7 @@ pub(crate) struct Staged<'a> {
 
 impl Staged<'_> {
     pub fn install(mut self) -> io::Result<()> {
-        let (folder, name) = self.workspace.parent(self.path, false)?;
+        let (folder, name) = self.workspace.open_parent(self.path, false)?;
         renameat(&folder, self.scratch.as_deref().unwrap_or_default(), &folder, name)?;
         self.scratch = None;
         Ok(())
@@ -32,7 +32,7 @@ impl Staged<'_> {
 impl Drop for Staged<'_> {
     fn drop(&mut self) {
         if let Some(scratch) = &self.scratch
-            && let Ok((folder, _)) = self.workspace.parent(self.path, false)
+            && let Ok((folder, _)) = self.workspace.open_parent(self.path, false)
         {
             // Whatever has led here is the error to report.
             let _ = unlinkat(folder, scratch, AtFlags::empty());
@@ -48,7 +48,7 @@ impl Workspace {
         // The new file is private until it has the mode of the file that it replaces.
         let mode = Mode::from_raw_mode(if content.mode.is_some() { 0o600 } else { 0o666 });
         let file = openat(
-            self.parent(path, true)?.0,
+            self.open_parent(path, true)?.0,
             &scratch,
             OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | NO_LINKS,
             mode,
@@ -61,13 +61,15 @@ impl Workspace {
     pub(crate) fn put(&self, path: &WorkspacePath, content: Option<&FileContents>) -> io::Result<()> {
         match content {
             Some(content) => self.stage(path, content)?.install(),
-            None => self.parent(path, false).and_then(|(folder, name)| Ok(unlinkat(folder, name, AtFlags::empty())?)),
+            None => {
+                self.open_parent(path, false).and_then(|(folder, name)| Ok(unlinkat(folder, name, AtFlags::empty())?))
+            }
         }
     }
 
     /// Removes what dead processes have left of their writes beside `path`.
     pub(crate) fn remove_abandoned_scratch(&self, path: &WorkspacePath) {
-        let folder = path.folders().next().unwrap_or_default();
+        let folder = path.parent();
         for entry in self.absolute(&folder).read_dir().into_iter().flatten().flatten() {
             let name = entry.file_name();
             let owner = name
@@ -82,7 +84,7 @@ impl Workspace {
 
     /// Makes a symbolic link. Nothing may be at `path`.
     pub(crate) fn put_link(&self, path: &WorkspacePath, target: &[u8]) -> io::Result<()> {
-        let (folder, name) = self.parent(path, true)?;
+        let (folder, name) = self.open_parent(path, true)?;
         Ok(symlinkat(target, folder, name)?)
     }
 
@@ -91,11 +93,11 @@ impl Workspace {
         let any_child = path.child("child".as_ref());
         #[cfg_attr(target_os = "macos", expect(clippy::useless_conversion, reason = "a mode has 16 bits only there"))]
         let mode = Mode::from_raw_mode(mode.into());
-        Ok(fchmod(self.parent(&any_child, true)?.0, mode)?)
+        Ok(fchmod(self.open_parent(&any_child, true)?.0, mode)?)
     }
 
     pub(crate) fn remove_folder(&self, path: &WorkspacePath) -> io::Result<()> {
-        let (folder, name) = self.parent(path, false)?;
+        let (folder, name) = self.open_parent(path, false)?;
         Ok(unlinkat(folder, name, AtFlags::REMOVEDIR)?)
     }
 }

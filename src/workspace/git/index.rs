@@ -21,7 +21,7 @@ impl IndexCache {
         let file =
             git::nearest_tree(&place).and_then(git::folder).and_then(|folder| folder.join("index").metadata().ok());
         // An index that has only just been written could be replaced again under the same stamp.
-        let stamp = file.as_ref().map(Stamp::of).filter(|stamp| stamp.trusted_at(now()) == *stamp);
+        let stamp = file.as_ref().map(Stamp::of).filter(|stamp| !stamp.is_racy_at(now()));
         let Some(stamp) = stamp else { return Arc::new(Index::read(workspace, top)) };
         let mut known = self.0.lock();
         if let Some((_, index)) =

@@ -203,7 +203,7 @@ impl Placer<'_> {
             if self.moves.contains_key(&place) || self.folders.values().any(|folder| *folder == place) {
                 continue;
             }
-            let current = workspace.look(&place).0;
+            let current = workspace.state_of(&place);
             if current == file.state {
                 return Ok(place);
             }
@@ -224,7 +224,7 @@ impl Placer<'_> {
             return Ok(place.clone());
         }
         let place = self.candidates(path)?.find(|place| {
-            let state = self.moves.get(place).map_or_else(|| self.workspace.look(place).0, |(_, to)| *to);
+            let state = self.moves.get(place).map_or_else(|| self.workspace.state_of(place), |(_, to)| *to);
             state == State::Absent || state.is_folder()
         });
         let place = place.with_context(|| format!("there is no free name for {path}"))?;
@@ -234,7 +234,7 @@ impl Placer<'_> {
 
     /// Returns the path's own name, then `NAME.recovered`, `NAME.recovered-2` and so on.
     fn candidates(&mut self, path: &WorkspacePath) -> Result<impl Iterator<Item = WorkspacePath> + use<>> {
-        let folder = self.folder(&path.folders().next().unwrap_or_default())?;
+        let folder = self.folder(&path.parent())?;
         let name = path.as_path().file_name().context("a backup holds an empty path")?.to_owned();
         Ok((0..=MAX_RECOVERED_COPIES).map(move |attempt| {
             let suffix = match attempt {

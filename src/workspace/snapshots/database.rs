@@ -3,7 +3,7 @@
 use std::fs::{self, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use blake3::Hash;
@@ -12,7 +12,7 @@ use rusqlite::{Connection, Params, Row};
 use super::git::Key;
 use super::state::State;
 use crate::config::UndoSettings;
-use crate::util::create_private_folder;
+use crate::util::{create_private_folder, unix_time};
 use crate::workspace::{Workspace, WorkspacePath};
 
 /// Each script leads from the schema of its index to the next. A released one never changes.
@@ -26,8 +26,9 @@ const PRUNED_SHARE: i64 = 4;
 /// One transaction on the database of snapshots, which keeps other processes out. Dropping it rolls back.
 pub struct SnapshotDb(Connection);
 
+/// Returns the time in nanoseconds since the epoch, as the database keeps it.
 pub fn now() -> i64 {
-    nanoseconds(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
+    nanoseconds(unix_time())
 }
 
 pub fn nanoseconds(time: Duration) -> i64 {
@@ -138,7 +139,7 @@ impl SnapshotDb {
 
     /// Keeps a copy of what is at `path` now.
     pub fn capture(&self, workspace: &Workspace, path: &WorkspacePath) -> Result<State> {
-        let (state, bytes) = workspace.look(path);
+        let (state, bytes) = workspace.read_state(path);
         if let Some(hash) = state.blob() {
             self.put_blob(hash, &bytes)?;
         }

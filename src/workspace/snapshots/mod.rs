@@ -215,7 +215,7 @@ impl Snapshots {
         let mut swept = HashSet::new();
         for (step, alive, restores, path, before, intended) in changes {
             let is_its_work = if restores {
-                [intended, State::Absent].contains(&self.workspace.look(&path).0)
+                [intended, State::Absent].contains(&self.workspace.state_of(&path))
             } else {
                 self.workspace.changed_at(&path) <= last_possible(step, alive, ending)
             };

@@ -74,7 +74,7 @@ impl Files {
                 files.uncopied.push(path.clone());
                 continue;
             }
-            let current = workspace.look(path).0;
+            let current = workspace.state_of(path);
             if first != State::Unknown && [current, last].contains(&first) {
                 continue;
             }
@@ -105,14 +105,14 @@ impl Files {
             }
         }
         let ways_back = std::mem::take(&mut files.ways_back).into_iter().filter(|way| {
-            workspace.look(&way.source).0.is_folder() && files.outcome(workspace, &way.target).is_folder()
+            workspace.state_of(&way.source).is_folder() && files.outcome(workspace, &way.target).is_folder()
         });
         files.ways_back = ways_back.collect();
         Ok(files)
     }
 
     fn outcome(&self, workspace: &Workspace, path: &WorkspacePath) -> State {
-        self.moves.get(path).map_or_else(|| workspace.look(path).0, |(_, to)| *to)
+        self.moves.get(path).map_or_else(|| workspace.state_of(path), |(_, to)| *to)
     }
 
     /// Keeps the files that may hold what is lost elsewhere: after `mv a b` if there is a new `a`, or after `gzip`

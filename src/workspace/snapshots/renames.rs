@@ -149,8 +149,8 @@ impl Workspace {
 
     /// Renames a path. It makes the target's folders too, and replaces nothing.
     pub(super) fn carry(&self, rename: &Rename) -> io::Result<()> {
-        let (old_folder, old_name) = self.parent(&rename.source, false)?;
-        let (new_folder, new_name) = self.parent(&rename.target, true)?;
+        let (old_folder, old_name) = self.open_parent(&rename.source, false)?;
+        let (new_folder, new_name) = self.open_parent(&rename.target, true)?;
         if self.has(&rename.target) {
             return Err(io::ErrorKind::AlreadyExists.into());
         }

@@ -135,7 +135,7 @@ impl Snapshots {
         }
         let mut back = Transitions::new();
         for (path, &(from, to)) in &plan.moves {
-            let current = self.workspace.look(path).0;
+            let current = self.workspace.state_of(path);
             // Anything else has been saved by somebody meanwhile.
             let is_our_work = current == to || current == State::Absent || current.is_folder();
             if current != from && is_our_work {
@@ -160,7 +160,7 @@ impl Snapshots {
         let workspace = &self.workspace;
         // The backup holds only what was there when it was made, so each file is checked again as late as can be.
         let check = |path: &WorkspacePath, expected: State| {
-            ensure!(workspace.is_now(path, expected), "{path} changed while files were being restored");
+            ensure!(workspace.state_of(path) == expected, "{path} changed while files were being restored");
             Ok(())
         };
         for (path, &(from, to)) in moves.iter().rev() {

@@ -37,7 +37,7 @@ impl Snapshots {
                     uncopied.push(path.clone());
                 }
             } else if from != to {
-                if trail.windows(2).any(|pair| pair[0].1 != pair[1].0) || !self.workspace.is_now(path, to) {
+                if trail.windows(2).any(|pair| pair[0].1 != pair[1].0) || self.workspace.state_of(path) != to {
                     stale.push(path.clone());
                 }
                 moves.insert(path.clone(), (from, to));
@@ -124,10 +124,4 @@ pub fn uncopied_caveat(workspace: &Workspace, paths: &[WorkspacePath]) -> Option
     let reason =
         "There is no earlier copy of these, which were ignored, too large, unreadable or brought in from elsewhere";
     (!names.is_empty()).then(|| format!("{reason}: {}", listed(&names)))
-}
-
-impl Workspace {
-    pub(super) fn is_now(&self, path: &WorkspacePath, state: State) -> bool {
-        self.look(path).0 == state
-    }
 }

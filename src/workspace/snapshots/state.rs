@@ -121,11 +121,16 @@ impl Stamp {
         self.identity.into_iter().chain([self.changed, self.born]).flat_map(i64::to_be_bytes).collect()
     }
 
-    /// Returns the stamp, or one that never matches if the file was changed just before `now`. Clocks of file systems
-    /// tick coarsely, so such a file can change again under the same stamp.
-    pub fn trusted_at(self, now: i64) -> Self {
+    /// Returns whether the file was changed just before `now`. Clocks of file systems tick coarsely, so such a file can
+    /// change again under the same stamp.
+    pub fn is_racy_at(&self, now: i64) -> bool {
         let tick = if self.changed % SECOND == 0 { 2 * SECOND } else { SECOND / 50 };
-        if self.changed.saturating_add(tick) > now { Self { changed: 0, ..self } } else { self }
+        self.changed.saturating_add(tick) > now
+    }
+
+    /// Returns the stamp, or one that never matches if it is racy.
+    pub fn trusted_at(self, now: i64) -> Self {
+        if self.is_racy_at(now) { Self { changed: 0, ..self } } else { self }
     }
 }
 
@@ -145,17 +150,20 @@ impl FromSql for Stamp {
 }
 
 impl Workspace {
+    pub(super) fn state_of(&self, path: &WorkspacePath) -> State {
+        self.read_state(path).0
+    }
+
     /// Returns the state of a path, with the bytes of its blob. Whatever cannot be read is unknown.
-    pub(super) fn look(&self, path: &WorkspacePath) -> (State, Vec<u8>) {
+    pub(super) fn read_state(&self, path: &WorkspacePath) -> (State, Vec<u8>) {
         let read = || -> anyhow::Result<_> {
             Ok(match self.kind(path)? {
                 Kind::Absent => (State::Absent, Vec::new()),
                 Kind::Folder { mode } => (State::Folder { mode }, Vec::new()),
                 Kind::Link { target } => (State::Link { target: blake3::hash(&target) }, target),
                 Kind::File { mode, size } if size <= MAX_FILE_BYTES => {
-                    let (Some(file), mut bytes) = (self.open(path)?, Vec::with_capacity(size as usize)) else {
-                        return Ok((State::Absent, Vec::new()));
-                    };
+                    let Some(file) = self.open(path)? else { return Ok((State::Absent, Vec::new())) };
+                    let mut bytes = Vec::with_capacity(size as usize);
                     file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
                     anyhow::ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it has grown");
                     (State::File { mode, content: blake3::hash(&bytes) }, bytes)

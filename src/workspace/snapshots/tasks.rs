@@ -17,7 +17,7 @@ use super::scan::RunningCommand;
 use super::state::State;
 use super::{ShellUse, Snapshots, Step};
 use crate::protocol::TurnId;
-use crate::util::one_line;
+use crate::util::{first_chars, one_line};
 use crate::workspace::WorkspacePath;
 use crate::workspace::shell::{Reachable, redirections, removals};
 
@@ -121,10 +121,7 @@ fn stop_watching(database: &SnapshotDb, backup: i64) -> Result<()> {
 impl Snapshots {
     /// Starts the record of a task that the call with this open `step` is about to run in `directory`.
     pub fn begin_task(&self, step: Step, line: &str, directory: &Path) -> Result<TaskRecord> {
-        let mut name = one_line(line);
-        if let Some((end, _)) = name.char_indices().nth(MAX_LINE_CHARACTERS) {
-            name.replace_range(end.., "…");
-        }
+        let name = first_chars(&one_line(line), MAX_LINE_CHARACTERS);
         let database = self.database()?;
         let backup = database.add_backup(&self.session.0, &format!("Before the background task `{name}`"))?;
         let add = "INSERT INTO tasks SELECT ?, id, turn, ?, ?, ?, 0 FROM steps WHERE id = ? RETURNING backup";
@@ -235,7 +232,7 @@ impl Snapshots {
         let mut staying = Vec::new();
         for (path, before, after) in changes {
             let is_in_step = history.trails.get(&path).is_some_and(|trail| trail.contains(&(before, after)));
-            let outcome = moves.get(&path).map_or_else(|| self.workspace.look(&path).0, |(_, to)| *to);
+            let outcome = moves.get(&path).map_or_else(|| self.workspace.state_of(&path), |(_, to)| *to);
             if !is_in_step && (before == State::Unknown || outcome != before) {
                 staying.push((path, (before, after)));
             }

@@ -1,17 +1,16 @@
 //! What is known of each worktree, as a JSON file, and the locks on it.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{ErrorKind, Write};
+use std::fs::{self, File, OpenOptions};
+use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
-use crate::util::create_private_folder;
+use crate::util::{FileLock, create_private_folder, replace_private_file, unix_time};
 
 const VERSION: u64 = 1;
 
@@ -117,7 +116,7 @@ impl Record {
             checkout: checkout.to_owned(),
             folder,
             phase: Phase::Creating,
-            created_at: now(),
+            created_at: unix_time().as_secs(),
             removed_at: 0,
             is_orphan: false,
             is_set_up: false,
@@ -159,18 +158,9 @@ impl Advance {
     }
 }
 
-pub fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
-}
-
 /// A lock across processes that ends with its own. While it is held, nobody else removes the worktree.
-pub struct InUse(File);
-
-impl Drop for InUse {
-    fn drop(&mut self) {
-        // Closing is not enough while a child that has yet to exec shares the descriptor.
-        let _ = self.0.unlock();
-    }
+pub struct InUse {
+    _lock: FileLock,
 }
 
 /// The folder with one project's records.
@@ -232,11 +222,8 @@ impl Records {
 
     /// Replaces a record atomically. The caller holds `lock`.
     pub fn write(&self, record: &Record) -> Result<()> {
-        let mut new = NamedTempFile::new_in(&self.folder)?;
-        new.write_all(&serde_json::to_vec_pretty(record)?)?;
-        new.as_file().sync_data()?;
-        new.persist(self.file(&record.name)).context("cannot write the worktree's record")?;
-        Ok(())
+        let json = serde_json::to_vec_pretty(record)?;
+        replace_private_file(&self.file(&record.name), &json).context("cannot write the worktree's record")
     }
 
     /// Deletes a record with its private files. The lock file stays, since another process may have it open.
@@ -247,19 +234,14 @@ impl Records {
     }
 
     /// Waits until nobody else is writing a record.
-    pub fn lock(&self) -> Result<InUse> {
-        let file = self.lock_file(".lock")?;
-        file.lock()?;
-        Ok(InUse(file))
+    pub fn lock(&self) -> Result<FileLock> {
+        Ok(FileLock::wait_for(self.lock_file(".lock")?)?)
     }
 
     pub fn try_use(&self, name: &str) -> Result<Option<InUse>> {
         let file = self.lock_file(&format!("{name}.lock"))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(InUse(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).context("cannot lock the worktree"),
-        }
+        let lock = FileLock::try_take(file).context("cannot lock the worktree")?;
+        Ok(lock.map(|lock| InUse { _lock: lock }))
     }
 
     /// Returns the folder for a worktree's caches, ignored files and temporary files.

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::git::Git;
-use super::record::{self, InUse, Phase, Record, Saved, SavedRepository};
+use super::record::{InUse, Phase, Record, Saved, SavedRepository};
 use super::snapshot::{Listing, Snapshot};
 use super::{State, Worktree, files, ignored, nested, permissions};
+use crate::util::unix_time;
 
 const RETENTION_SECONDS: u64 = 30 * 24 * 60 * 60;
 
@@ -95,7 +96,7 @@ impl Worktree {
                     return Ok(true);
                 }
             }
-            Phase::Removed if record::now().saturating_sub(record.removed_at) > RETENTION_SECONDS => {
+            Phase::Removed if unix_time().as_secs().saturating_sub(record.removed_at) > RETENTION_SECONDS => {
                 self.delete_if_redundant(&record)?;
             }
             // A folder that is missing may be on a disk that is not mounted.
@@ -189,7 +190,7 @@ impl Worktree {
         let saved = Saved { snapshot, base: base.tree.clone(), has_unmerged_work, repositories, ignored };
         self.update(|record| {
             record.phase = Phase::Removed;
-            record.removed_at = record::now();
+            record.removed_at = unix_time().as_secs();
             record.saved = Some(saved);
         })?;
         if let Some(superseded) = superseded {
@@ -260,7 +261,7 @@ impl Worktree {
             self.update(|record| {
                 let base = record.base().to_owned();
                 record.phase = Phase::Removed;
-                record.removed_at = record::now();
+                record.removed_at = unix_time().as_secs();
                 if let Some(saved) = record.saved.as_mut().filter(|saved| saved.base != base) {
                     // The save is older than the last merge, which it would take back.
                     saved.snapshot.clone_from(&base);

@@ -12,7 +12,8 @@ use tempfile::{NamedTempFile, TempDir};
 
 use super::files::{self, Content};
 use super::git::{self, Git};
-use super::{ignored, record};
+use super::ignored;
+use crate::util::unix_time;
 use crate::workspace::git::blocking::records;
 use crate::workspace::git::folder;
 
@@ -112,7 +113,7 @@ impl Snapshot {
     pub fn take(git: &Git, top: &Path, listing: &Listing, base: &Self, cache: &Path) -> Result<Self> {
         let private_folder = cache.parent().context("the cache is in no folder")?;
         let scratch = TempDir::new_in(private_folder)?;
-        let settled = i64::try_from(record::now())? - SETTLING_SECONDS;
+        let settled = i64::try_from(unix_time().as_secs())? - SETTLING_SECONDS;
         let unlisted = base.entries.keys().filter(|path| !listing.files.contains(*path));
         let mut present = Vec::new();
         for path in listing.files.iter().chain(unlisted) {

@@ -1,7 +1,7 @@
 //! The logins under `$ZCODER_HOME/mcp-logins`: a private folder for each server URL.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::config::{ApiKeys, Settings};
-use crate::util::create_private_folder;
+use crate::util::{FileLock, lock_folder, replace_private_file};
 use crate::workspace::MCP_LOGINS;
 
 /// `workspace::secrets` knows this name, so a copy of the file counts as secret too.
@@ -49,16 +49,6 @@ pub struct Store {
     keys: ApiKeys,
 }
 
-/// Keeps other writers of a login out, in this process and in others.
-pub struct Lock(File);
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing is not enough while a child that has yet to exec shares the descriptor.
-        let _ = self.0.unlock();
-    }
-}
-
 impl Store {
     /// Returns the store for a URL. A server's name plays no part, since a project can give any name to any URL.
     pub fn new(url: &Url, home: &Path, keys: &ApiKeys) -> Self {
@@ -86,30 +76,21 @@ impl Store {
         Ok(Some(saved))
     }
 
-    pub async fn lock(&self) -> Result<Lock> {
+    /// Keeps other writers of the login out, in this process and in others.
+    pub async fn lock(&self) -> Result<FileLock> {
         let folder = self.folder.clone();
-        let locking = tokio::task::spawn_blocking(move || {
-            create_private_folder(&folder)?;
-            let file = File::open(&folder)?;
-            file.lock().map(|()| Lock(file))
-        });
+        let locking = tokio::task::spawn_blocking(move || lock_folder(&folder));
         locking.await?.with_context(|| format!("cannot lock {}", self.folder.display()))
     }
 
-    /// Saves a login. The file is replaced in one step, so readers need no lock. A temporary file has mode 0600.
-    pub fn write(&self, saved: &Saved, _: &Lock) -> Result<()> {
+    /// Saves a login, in one step, so that readers need no lock.
+    pub fn write(&self, saved: &Saved, _: &FileLock) -> Result<()> {
         saved.add_secrets_to(&self.keys);
-        let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&serde_json::to_vec(saved)?)?;
-            file.as_file().sync_data()?;
-            file.persist(self.path())?;
-            anyhow::Ok(())
-        };
-        write().with_context(|| format!("cannot write {}", self.path().display()))
+        let written = replace_private_file(&self.path(), &serde_json::to_vec(saved)?);
+        written.with_context(|| format!("cannot write {}", self.path().display()))
     }
 
-    pub fn remove(&self, _: &Lock) -> Result<()> {
+    pub fn remove(&self, _: &FileLock) -> Result<()> {
         fs::remove_file(self.path()).with_context(|| format!("cannot remove {}", self.path().display()))
     }
 }

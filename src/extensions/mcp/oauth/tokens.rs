@@ -1,6 +1,6 @@
 //! Hands out a server's access token, and renews it when it has run out.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use oauth2::TokenResponse;
@@ -10,6 +10,7 @@ use url::Url;
 use super::client::{OAuthClient, explain};
 use super::store::{Saved, Store};
 use crate::config::Settings;
+use crate::util::unix_time;
 
 /// A token is renewed this long before its end, or halfway through a shorter life.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(30);
@@ -62,8 +63,7 @@ impl Tokens {
 fn is_running_out(saved: &Saved) -> bool {
     let lifetime = saved.credentials.token_response.as_ref().and_then(TokenResponse::expires_in);
     let (Some(lifetime), Some(received)) = (lifetime, saved.credentials.token_received_at) else { return false };
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    let age = now.saturating_sub(Duration::from_secs(received));
+    let age = unix_time().saturating_sub(Duration::from_secs(received));
     age >= lifetime - RENEWAL_MARGIN.min(lifetime / 2)
 }
 

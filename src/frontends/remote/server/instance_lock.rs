@@ -1,6 +1,6 @@
 //! A named server's folder, which says who runs under that name and which session is selected.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use rustix::process::{Pid, getpid, test_kill_process};
 
 use crate::frontends::remote::flat::session_id;
 use crate::protocol::SessionId;
-use crate::util::create_private_folder;
+use crate::util::lock_folder;
 
 const PROCESS: &str = "server.pid";
 const SELECTION: &str = "selected_session";
@@ -27,8 +27,7 @@ impl InstanceLock {
         let folder = home.join("remote").join(safe);
         let file = folder.join(PROCESS);
         let cannot = || format!("cannot write to {}", folder.display());
-        create_private_folder(&folder).with_context(cannot)?;
-        let _alone = File::open(&folder).and_then(|folder| folder.lock().map(|()| folder)).with_context(cannot)?;
+        let _alone = lock_folder(&folder).with_context(cannot)?;
 
         let holder = fs::read_to_string(&file).ok().and_then(|text| text.trim().parse::<u32>().ok());
         let holder = holder.and_then(|number| Pid::from_raw(number.try_into().ok()?));

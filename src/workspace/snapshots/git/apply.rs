@@ -82,7 +82,7 @@ impl GitPlan {
             let entry = IndexEntry::parse_all(from).find(|entry| entry.stage == "0" && !entry.is_submodule());
             let Some(entry) = entry.filter(|_| staged.contains(name)) else { continue };
             let path = self.repository.locate(workspace, name);
-            let file = path.as_ref().map_or(State::Unknown, |path| workspace.look(path).0);
+            let file = path.as_ref().map_or(State::Unknown, |path| workspace.state_of(path));
             let is_modified = modified.contains(&name[..]);
             if is_modified || file != State::Unknown {
                 blobs.push(entry.object);

@@ -184,7 +184,7 @@ impl BlockingRepository {
         }
         Fingerprint {
             hash: hasher.finalize(),
-            is_racy: refs.iter().chain([&index]).flatten().any(|stamp| stamp.trusted_at(time) != *stamp),
+            is_racy: refs.iter().chain([&index]).flatten().any(|stamp| stamp.is_racy_at(time)),
             index_changed: index.map_or(0, |stamp| stamp.changed),
             refs_changed: refs.iter().flatten().map(|stamp| stamp.changed).max().unwrap_or(0),
         }
