@@ -54,10 +54,9 @@ pub fn desktop(settings: &Settings) -> Result<()> {
     }
     let named = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let data = named.or_else(|| Some(settings.users_home.as_ref()?.join(".local/share"))).context(NO_USERS_HOME)?;
-    let mut words = Vec::new();
-    for (name, value) in variables {
-        words.extend(words.is_empty().then(|| "env".to_owned()));
-        words.push(format!("{name}={value}"));
+    let mut words: Vec<_> = variables.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    if !words.is_empty() {
+        words.insert(0, "env".to_owned());
     }
     words.extend([text(&program)?, "--desktop".to_owned()]);
     let entry = format!(

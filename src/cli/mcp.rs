@@ -83,7 +83,11 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
         } else {
             "It was not trusted.\n"
         }),
-        _ => edit(&settings, verb, name, flags),
+        "add" => edit(&settings, Edit::Add, name, flags),
+        "remove" => edit(&settings, Edit::Remove, name, flags),
+        "enable" => edit(&settings, Edit::Enable, name, flags),
+        "disable" => edit(&settings, Edit::Disable, name, flags),
+        _ => bail!("there is no subcommand {verb}"),
     }
     .map(|()| ExitCode::SUCCESS)
 }
@@ -110,19 +114,26 @@ fn row(Definition { name, scope, enabled, transport, .. }: &Definition) -> Strin
 }
 
 fn list(servers: &[Definition], as_json: bool) -> Result<()> {
-    match as_json {
-        true => print(&format!("{}\n", json!({"servers": servers.iter().map(summary).collect::<Vec<_>>()}))),
-        false if servers.is_empty() => print("No MCP servers.\n"),
-        false => print(&servers.iter().map(row).collect::<String>()),
+    if as_json {
+        print(&format!("{}\n", json!({"servers": servers.iter().map(summary).collect::<Vec<_>>()})))
+    } else if servers.is_empty() {
+        print("No MCP servers.\n")
+    } else {
+        print(&servers.iter().map(row).collect::<String>())
     }
 }
 
 fn get(server: &Definition, as_json: bool) -> Result<()> {
+    if !as_json {
+        return print(&format!("{}{:#}\n", row(server), server.source));
+    }
     let mut whole = summary(server);
     for (name, value) in server.source.as_object().into_iter().flatten() {
-        whole.as_object_mut().map(|whole| whole.entry(name).or_insert(value.clone()));
+        if whole.get(name).is_none() {
+            whole[name] = value.clone();
+        }
     }
-    print(&if as_json { format!("{whole}\n") } else { format!("{}{:#}\n", row(server), server.source) })
+    print(&format!("{whole}\n"))
 }
 
 fn test(definition: Definition, settings: Settings) -> Result<ExitCode> {
@@ -181,7 +192,9 @@ fn definition(name: &str, flags: &ArgMatches) -> Result<Value> {
     if let Some(pairs) = flags.get_many::<(String, String)>(flag) {
         server[member] = pairs.cloned().collect();
     }
-    flags.get_one::<String>("cwd").into_iter().for_each(|folder| server["cwd"] = folder.as_str().into());
+    if let Some(folder) = flags.get_one::<String>("cwd") {
+        server["cwd"] = folder.as_str().into();
+    }
     let is_url = |url: &String| ["http://", "https://", "${"].iter().any(|start| url.starts_with(start));
     ensure!(flags.get_one("url").is_none_or(is_url), Usage(anyhow!("--url takes an http(s) URL")));
     Definition::parse(name, &server.to_string(), Scope::User)
@@ -189,12 +202,32 @@ fn definition(name: &str, flags: &ArgMatches) -> Result<Value> {
     Ok(server)
 }
 
-fn edit(settings: &Settings, verb: &str, name: &str, flags: &ArgMatches) -> Result<()> {
+/// A change to one server in a file of definitions.
+#[derive(Clone, Copy, PartialEq)]
+enum Edit {
+    Add,
+    Remove,
+    Enable,
+    Disable,
+}
+
+impl Edit {
+    fn past_tense(self) -> &'static str {
+        match self {
+            Self::Add => "Added",
+            Self::Remove => "Removed",
+            Self::Enable => "Enabled",
+            Self::Disable => "Disabled",
+        }
+    }
+}
+
+fn edit(settings: &Settings, edit: Edit, name: &str, flags: &ArgMatches) -> Result<()> {
     let _alone = settings.home.as_deref().map(lock_folder).transpose().context("cannot lock ZCODER_HOME")?;
     let has = |scope| File::read(settings, scope).is_ok_and(|file| file.has(name));
     let scope = match flags.get_one::<String>("scope") {
         Some(scope) if scope == "project" => Scope::Project,
-        None if verb != "add" && has(Scope::Project) => {
+        None if edit != Edit::Add && has(Scope::Project) => {
             let in_force = files::load(settings).servers.into_iter().find(|server| server.name == name);
             in_force.map_or(Scope::Project, |server| server.scope)
         }
@@ -203,7 +236,7 @@ fn edit(settings: &Settings, verb: &str, name: &str, flags: &ArgMatches) -> Resu
     let file = File::read(settings, scope)?;
     let place = file.path.display().to_string();
     file.edit(|servers: &mut Map<String, Value>| {
-        if verb == "add" {
+        if edit == Edit::Add {
             ensure!(
                 servers.insert(name.to_owned(), definition(name, flags)?).is_none(),
                 "{place} has a server {name:?} already; remove it first"
@@ -211,18 +244,14 @@ fn edit(settings: &Settings, verb: &str, name: &str, flags: &ArgMatches) -> Resu
             return Ok(());
         }
         let server = servers.get_mut(name).with_context(|| format!("{place} has no server {name:?}"))?;
-        if verb == "remove" {
+        if edit == Edit::Remove {
             servers.shift_remove(name);
         } else {
             let server = server.as_object_mut().with_context(|| format!("{place}: {name:?} is not an object"))?;
             server.shift_remove("disabled");
-            server.insert("enabled".to_owned(), (verb == "enable").into());
+            server.insert("enabled".to_owned(), (edit == Edit::Enable).into());
         }
         Ok(())
     })?;
-    print(&format!(
-        "{}{} {name} in {place}\n",
-        verb[..1].to_uppercase(),
-        verb[1..].trim_end_matches('e').to_owned() + "ed"
-    ))
+    print(&format!("{} {name} in {place}\n", edit.past_tense()))
 }

@@ -52,11 +52,11 @@ impl Definition for Agent {
     fn parse(file: &File) -> Result<(Self, Vec<String>), Mistake> {
         let front_matter = &file.front_matter;
         let description = front_matter.loose_text("description");
-        let description = description.ok_or((None, "its front matter has no description".to_owned()))?;
+        let description = description.ok_or(Mistake::new("its front matter has no description"))?;
         let stem = file.path.file_stem().unwrap_or_default().to_string_lossy();
         let name = one_word(front_matter.text("name")?.as_deref().unwrap_or(&stem));
         if !(1..=MAX_AGENT_NAME_CHARS).contains(&name.chars().count()) {
-            return Err((None, format!("its name has to have 1 to {MAX_AGENT_NAME_CHARS} characters")));
+            return Err(Mistake::new(format!("its name has to have 1 to {MAX_AGENT_NAME_CHARS} characters")));
         }
         let allowed = front_matter.loose_text("tools").map(|_| front_matter.list("tools").join(","));
         // Skills and Claude Code's flag spell it with a dash, and a restriction must not be lost to that.
@@ -85,6 +85,6 @@ fn max_turns(front_matter: &FrontMatter) -> Result<Option<u32>, Mistake> {
     let Some(text) = front_matter.text("maxTurns")? else { return Ok(None) };
     match text.trim().parse() {
         Ok(turns @ 1..) => Ok(Some(turns)),
-        _ => Err((front_matter.line_of("maxTurns"), "its maxTurns has to be a whole number above 0".to_owned())),
+        _ => Err(Mistake::at(front_matter.line_of("maxTurns"), "its maxTurns has to be a whole number above 0")),
     }
 }

@@ -56,7 +56,7 @@ impl Definition for CustomCommand {
 
     fn parse(file: &File) -> Result<(Self, Vec<String>), Mistake> {
         if file.body.is_empty() {
-            return Err((None, "it has no text".to_owned()));
+            return Err(Mistake::new("it has no text"));
         }
         let dialect = dialect(&file.place.folder, file.settings);
         let relative = file.path.strip_prefix(&file.place.folder).unwrap_or(file.path).with_extension("");

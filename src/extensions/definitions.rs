@@ -100,9 +100,9 @@ impl<T: Definition> Definitions<T> {
                 let (definition, ignored) = match load::<T>(&path, &place, settings, &max_bytes) {
                     Ok(Some(loaded)) => loaded,
                     Ok(None) => continue,
-                    Err((line, mistake)) => {
+                    Err(Mistake { line, text }) => {
                         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-                        problems.push(format!("{shown}{line}: {mistake}. That {noun} is skipped."));
+                        problems.push(format!("{shown}{line}: {text}. That {noun} is skipped."));
                         continue;
                     }
                 };
@@ -202,17 +202,16 @@ fn load<T: Definition>(
     limit: &Limit,
 ) -> Result<Option<(T, Vec<String>)>, Mistake> {
     let max_file_bytes = files::bytes_for(limit.value);
-    let Some(bytes) = files::read(path, place.project, max_file_bytes).map_err(|error| (None, error.to_string()))?
-    else {
+    let Some(bytes) = files::read(path, place.project, max_file_bytes).map_err(Mistake::new)? else {
         let is_dangling = path.parent().is_some_and(|folder| !folder.exists());
-        return if is_dangling { Err((None, "its folder is a link to nothing".to_owned())) } else { Ok(None) };
+        return if is_dangling { Err(Mistake::new("its folder is a link to nothing")) } else { Ok(None) };
     };
     let mut text = files::text(&bytes);
     if text.trim().len() > limit.value || bytes.len() == max_file_bytes {
-        return Err((None, format!("it has more than {}, {} bytes", limit.name, limit.value)));
+        return Err(Mistake::new(format!("it has more than {}, {} bytes", limit.name, limit.value)));
     }
     if text.is_empty() && files::encoding_problem(&bytes).is_some() {
-        return Err((None, "it is binary, or UTF-16 without a byte-order mark".to_owned()));
+        return Err(Mistake::new("it is binary, or UTF-16 without a byte-order mark"));
     }
     settings.keys.mask(&mut text);
     let root = git::project_root(&settings.workspace);

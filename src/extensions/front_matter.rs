@@ -4,8 +4,24 @@
 
 use saphyr_parser::{Event, Parser, ScanError};
 
-/// A fault in a file, with its line number if it has one.
-pub type Mistake = (Option<usize>, String);
+/// A fault in a file.
+#[derive(Debug, PartialEq)]
+pub struct Mistake {
+    /// The line that it is on, counted from 1, if it is on one.
+    pub line: Option<usize>,
+    pub text: String,
+}
+
+impl Mistake {
+    /// Returns a fault of the file as a whole.
+    pub fn new(text: impl ToString) -> Self {
+        Self::at(None, text)
+    }
+
+    pub fn at(line: Option<usize>, text: impl ToString) -> Self {
+        Self { line, text: text.to_string() }
+    }
+}
 
 /// The front matter of a file, which is empty if there is none.
 #[derive(Default)]
@@ -23,7 +39,7 @@ impl<'a> FrontMatter<'a> {
             return Ok((Self::default(), text.trim()));
         };
         let last = (first + 1..lines.len()).find(is_fence);
-        let last = last.ok_or((Some(first + 1), "its front matter has no closing line of ---".to_owned()))?;
+        let last = last.ok_or(Mistake::at(Some(first + 1), "its front matter has no closing line of ---"))?;
         let body = &text[lines[..=last].iter().map(|line| line.len()).sum()..];
         lines.truncate(last);
         Ok((Self { lines }, body.trim()))
@@ -57,7 +73,7 @@ impl<'a> FrontMatter<'a> {
             Ok(_) => return Ok(None),
             Err(error) => {
                 let line = start + error.marker().line().min(lines.len());
-                return Err((Some(line), format!("its {name} is not YAML: {}", error.info())));
+                return Err(Mistake::at(Some(line), format!("its {name} is not YAML: {}", error.info())));
             }
         };
         Ok(Some(text).filter(|text| !text.trim().is_empty()))
@@ -93,7 +109,7 @@ impl<'a> FrontMatter<'a> {
         match text.trim().to_lowercase().as_str() {
             "true" | "yes" | "on" => Ok(Some(true)),
             "false" | "no" | "off" => Ok(Some(false)),
-            _ => Err((self.line_of(name), format!("its {name} has to be true or false"))),
+            _ => Err(Mistake::at(self.line_of(name), format!("its {name} has to be true or false"))),
         }
     }
 

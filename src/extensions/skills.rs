@@ -85,9 +85,9 @@ impl Definition for Skill {
 
     fn parse(file: &File) -> Result<(Self, Vec<String>), Mistake> {
         let front_matter = &file.front_matter;
-        let folder = file.path.with_file_name("").canonicalize().map_err(|error| (None, error.to_string()))?;
+        let folder = file.path.with_file_name("").canonicalize().map_err(Mistake::new)?;
         if file.place.project.is_some_and(|root| !folder.starts_with(root)) {
-            return Err((None, "its folder links outside the project".to_owned()));
+            return Err(Mistake::new("its folder links outside the project"));
         }
         let folder_name = file.path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
         // The name has to be one word, since it is typed after a `$`.
@@ -95,7 +95,7 @@ impl Definition for Skill {
         let name = front_matter.text("name")?.map(|name| name.trim().to_owned()).filter(is_word);
         let description = file.description(front_matter.text("description")?, front_matter.text("when_to_use")?);
         if description.is_empty() {
-            return Err((None, "it has neither a description nor a text".to_owned()));
+            return Err(Mistake::new("it has neither a description nor a text"));
         }
         let body = file.body.replace("${CLAUDE_SKILL_DIR}", &folder.to_string_lossy());
         let skill = Self {

@@ -7,6 +7,9 @@ use super::{Database, Header, Result};
 use crate::protocol::*;
 
 const RECEIPTS_KEPT: usize = 1000;
+/// The tables that an undo hides rows of, each with the column that names an entry.
+const UNDOABLE_TABLES: [(&str, &str); 4] =
+    [("entries", "id"), ("history", "entry"), ("turns", "entry"), ("agendas", "entry")];
 
 /// One write to a session, which is committed together with others.
 pub enum Change {
@@ -67,13 +70,12 @@ impl Database {
                 SELECT key FROM inputs WHERE session = ? AND state != 'accepted' ORDER BY key DESC LIMIT -1 OFFSET ?)";
             self.run(prune, params![session, RECEIPTS_KEPT])
         };
-        // The tables that an undo hides rows of, each with the column that names an entry.
-        let undoable = [("entries", "id"), ("history", "entry"), ("turns", "entry"), ("agendas", "entry")];
         match change {
             Change::Entry(entry) => return self.put_entry(session, entry),
-            Change::Call(entry, call) => {
-                self.run("UPDATE entries SET call = ? WHERE session = ? AND id = ?", params![encode(call)?, session, entry.0])
-            }
+            Change::Call(entry, call) => self.run(
+                "UPDATE entries SET call = ? WHERE session = ? AND id = ?",
+                params![encode(call)?, session, entry.0],
+            ),
             Change::Message(entry, message) => record(entry, false, encode(message)?),
             Change::Checkpoint(entry, checkpoint) => record(entry, true, encode(checkpoint)?),
             Change::Attachment(entry, attachment) => return self.put_attachment(session, *entry, attachment),
@@ -82,69 +84,80 @@ impl Database {
                 [session],
             ),
             Change::View(view) => self.run("INSERT OR REPLACE INTO views VALUES (?, ?)", [session, &encode(view)?]),
-            Change::Agenda(entry, agenda) => {
-                self.run("INSERT OR REPLACE INTO agendas VALUES (?, ?, NULL, ?)", params![session, entry.0, encode(agenda)?])
-            }
+            Change::Agenda(entry, agenda) => self.run(
+                "INSERT OR REPLACE INTO agendas VALUES (?, ?, NULL, ?)",
+                params![session, entry.0, encode(agenda)?],
+            ),
             Change::Accept(input) => self.run(
                 "INSERT INTO inputs (session, id, state, input) VALUES (?, ?, 'accepted', ?)",
                 [session, &input.id, &encode(input)?],
             ),
             Change::Consume(id) => settle(id, "consumed"),
             Change::Discard(id) => settle(id, "discarded"),
-            Change::BeginTurn(turn) => self.run("INSERT INTO turns (session, entry) VALUES (?, ?)", params![session, turn.0]),
+            Change::BeginTurn(turn) => {
+                self.run("INSERT INTO turns (session, entry) VALUES (?, ?)", params![session, turn.0])
+            }
             Change::ChangingCall(turn) => self.run(
                 "UPDATE turns SET changing_calls = changing_calls + 1 WHERE session = ? AND entry = ?",
                 params![session, turn.0],
             ),
-            Change::Undo { from, card, restored_files } => {
-                for (table, entry) in undoable {
-                    let hide = format!(
-                        "UPDATE {table} SET undone = ?3 WHERE session = ?1 AND undone IS NULL AND {entry} >= ?2 AND {entry} < ?3"
-                    );
-                    self.run(&hide, params![session, from.0, card.0])?;
-                }
-                self.run("INSERT INTO undos VALUES (?, ?, ?)", params![session, card.0, restored_files])
-            }
-            Change::Redo { undo, card } => {
-                self.run("DELETE FROM entries WHERE session = ? AND id >= ? AND id < ?", params![session, undo.0, card.0])?;
-                // An undo that keeps the files tells the model so.
-                self.run("DELETE FROM history WHERE session = ? AND undone IS NULL AND entry = ?", params![session, undo.0])?;
-                for (table, _) in undoable {
-                    let show = format!("UPDATE {table} SET undone = NULL WHERE session = ? AND undone = ?");
-                    self.run(&show, params![session, undo.0])?;
-                }
-                self.run("DELETE FROM undos WHERE session = ? AND entry = ?", params![session, undo.0])
-            }
-            Change::Fork { source, before } => {
-                let copied = [
-                    ("entries", "id", "id, entry, large_detail, call, added"),
-                    ("history", "entry", "entry, is_checkpoint, record"),
-                    ("turns", "entry", "entry, changing_calls"),
-                    ("agendas", "entry", "entry, agenda"),
-                ];
-                for (table, entry, columns) in copied {
-                    let copy = format!(
-                        "INSERT INTO {table} (session, {columns}) SELECT ?1, {columns} FROM {table}
-                         WHERE session = ?2 AND undone IS NULL AND {entry} < ?3 ORDER BY rowid"
-                    );
-                    self.run(&copy, params![session, source.0, before.0])?;
-                }
-                // The request of the turn `before` goes into the fork's draft, where its chips have to mean something.
-                let copy = "INSERT INTO attachments SELECT ?1, entry, chip, id, attachment FROM attachments
-                            WHERE session = ?2 AND entry <= ?3";
-                self.run(copy, params![session, source.0, before.0])?;
-                return self.index_session(&SessionId(session.to_owned()));
-            }
-            Change::ForgetUndone => {
-                if self.run("DELETE FROM undos WHERE session = ?", [session])? > 0 {
-                    for (table, _) in undoable {
-                        self.run(&format!("DELETE FROM {table} WHERE session = ? AND undone IS NOT NULL"), [session])?;
-                    }
-                }
-                Ok(0)
-            }
+            Change::Undo { from, card, restored_files } => return self.undo(session, *from, *card, *restored_files),
+            Change::Redo { undo, card } => return self.redo(session, *undo, *card),
+            Change::Fork { source, before } => return self.fork(session, source, *before),
+            Change::ForgetUndone => return self.forget_undone(session),
         }
         .map(drop)
+    }
+
+    fn undo(&self, session: &str, from: TurnId, card: EntryId, restored_files: bool) -> Result<()> {
+        for (table, entry) in UNDOABLE_TABLES {
+            let hide = format!(
+                "UPDATE {table} SET undone = ?3 WHERE session = ?1 AND undone IS NULL AND {entry} >= ?2 AND {entry} < ?3"
+            );
+            self.run(&hide, params![session, from.0, card.0])?;
+        }
+        self.run("INSERT INTO undos VALUES (?, ?, ?)", params![session, card.0, restored_files]).map(drop)
+    }
+
+    fn redo(&self, session: &str, undo: EntryId, card: EntryId) -> Result<()> {
+        self.run("DELETE FROM entries WHERE session = ? AND id >= ? AND id < ?", params![session, undo.0, card.0])?;
+        // An undo that keeps the files tells the model so.
+        self.run("DELETE FROM history WHERE session = ? AND undone IS NULL AND entry = ?", params![session, undo.0])?;
+        for (table, _) in UNDOABLE_TABLES {
+            let show = format!("UPDATE {table} SET undone = NULL WHERE session = ? AND undone = ?");
+            self.run(&show, params![session, undo.0])?;
+        }
+        self.run("DELETE FROM undos WHERE session = ? AND entry = ?", params![session, undo.0]).map(drop)
+    }
+
+    fn fork(&self, session: &str, source: &SessionId, before: TurnId) -> Result<()> {
+        let copied = [
+            ("entries", "id", "id, entry, large_detail, call, added"),
+            ("history", "entry", "entry, is_checkpoint, record"),
+            ("turns", "entry", "entry, changing_calls"),
+            ("agendas", "entry", "entry, agenda"),
+        ];
+        for (table, entry, columns) in copied {
+            let copy = format!(
+                "INSERT INTO {table} (session, {columns}) SELECT ?1, {columns} FROM {table}
+                         WHERE session = ?2 AND undone IS NULL AND {entry} < ?3 ORDER BY rowid"
+            );
+            self.run(&copy, params![session, source.0, before.0])?;
+        }
+        // The request of the turn `before` goes into the fork's draft, where its chips have to mean something.
+        let copy = "INSERT INTO attachments SELECT ?1, entry, chip, id, attachment FROM attachments
+                            WHERE session = ?2 AND entry <= ?3";
+        self.run(copy, params![session, source.0, before.0])?;
+        self.index_session(&SessionId(session.to_owned()))
+    }
+
+    fn forget_undone(&self, session: &str) -> Result<()> {
+        if self.run("DELETE FROM undos WHERE session = ?", [session])? > 0 {
+            for (table, _) in UNDOABLE_TABLES {
+                self.run(&format!("DELETE FROM {table} WHERE session = ? AND undone IS NOT NULL"), [session])?;
+            }
+        }
+        Ok(())
     }
 
     fn put_entry(&self, session: &str, whole: &Entry) -> Result<()> {

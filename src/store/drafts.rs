@@ -79,11 +79,12 @@ fn write_draft(file: &Path, text: &str) -> io::Result<()> {
 
 /// Replaces a file, or removes it if the text is empty.
 fn write(file: &Path, text: &str) -> io::Result<()> {
-    match if text.is_empty() { std::fs::remove_file(file) } else { private::replace(file, text) } {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) && text.is_empty() => {
-            Ok(())
-        }
-        saved => saved,
+    if !text.is_empty() {
+        return private::replace(file, text);
+    }
+    match std::fs::remove_file(file) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(()),
+        removed => removed,
     }
 }
 

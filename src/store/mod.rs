@@ -22,7 +22,7 @@ pub use presence::Presence;
 pub use recording::Recording;
 use rusqlite::ErrorCode;
 pub use session_store::{SharedStore, Store};
-pub use sessions::{Contents, Header, SavedTurn, SavedUndo, Scope};
+pub use sessions::{Contents, Header, SavedTurn, SavedUndo, Scope, no_such_session};
 pub use transcript::Direction;
 
 /// The result of reading or writing a session database.

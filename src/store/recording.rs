@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use super::{Database, FILE, Header};
+use super::{Database, FILE, Header, no_such_session};
 use crate::protocol::{AgentHandle, Op, OpOutput, OpResult, PageRequest, ReceivedOp, SessionId};
 use crate::util::block_in_place;
 
@@ -16,7 +16,7 @@ pub struct Recording {
 impl Recording {
     /// Opens a session of any project in the store in `folder`, or says why it cannot be replayed.
     pub fn open(folder: &Path, id: &SessionId) -> Result<Self, String> {
-        let unknown = || format!("there is no session {id}. `zcoder-gui sessions list --all` shows those there are.");
+        let unknown = || no_such_session(id);
         let file = folder.join(FILE);
         // Looking must not leave a store behind.
         if let Ok(false) = file.try_exists() {

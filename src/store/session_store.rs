@@ -180,9 +180,9 @@ impl Store {
     pub fn commit(&mut self, header: &Header, changes: &[Change]) -> Result<()> {
         let mut cause = None;
         if !self.unsaved.contains_key(&header.id) {
-            cause = self.on_disk(|disk| disk.commit(header, changes)).err();
-            if cause.is_none() {
-                return Ok(());
+            match self.on_disk(|disk| disk.commit(header, changes)) {
+                Ok(()) => return Ok(()),
+                Err(failure) => cause = Some(failure),
             }
         }
         let memory = match &mut self.memory {

@@ -74,6 +74,11 @@ pub struct SavedUndo {
 const HEADER: &str = "SELECT id, workspace, profile, title, named, model, created, updated, accounting, provider, host, read_only FROM sessions";
 const SESSION_TABLES: [&str; 7] = ["views", "agendas", "entries", "history", "turns", "undos", "inputs"];
 
+/// Returns the error for an id from the command line that no stored session has.
+pub fn no_such_session(id: &SessionId) -> String {
+    format!("there is no session {id}. `zcoder-gui sessions list --all` shows those there are.")
+}
+
 fn header(row: &Row) -> rusqlite::Result<Header> {
     let workspace = Path::new(OsStr::from_bytes(row.get_ref(1)?.as_blob()?)).to_owned();
     Ok(Header {

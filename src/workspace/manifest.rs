@@ -26,18 +26,26 @@ pub fn check_command(workspace: &Workspace) -> Option<ManifestCheck> {
         // `npm init` writes a script that only echoes that there are no tests.
         package["scripts"]["test"].as_str().is_some_and(|script| !script.starts_with("echo"))
     };
-    let (manifest, command) = match () {
-        () if exists("Cargo.toml") => ("Cargo.toml", "cargo test"),
-        () if exists("go.mod") => ("go.mod", "go test ./..."),
-        () if has_test_script() && exists("pnpm-lock.yaml") => ("package.json", "pnpm test"),
-        () if has_test_script() && exists("yarn.lock") => ("package.json", "yarn test"),
-        () if has_test_script() => ("package.json", "npm test"),
-        () if contains("pyproject.toml", "[tool.pytest") => ("pyproject.toml", "pytest -q"),
-        () if exists("pytest.ini") => ("pytest.ini", "pytest -q"),
-        () if exists("pom.xml") => ("pom.xml", "mvn -q test"),
-        () if has_target("test:") => ("Makefile", "make test"),
-        () if has_target("check:") => ("Makefile", "make check"),
-        () => return None,
+    let (manifest, command) = if exists("Cargo.toml") {
+        ("Cargo.toml", "cargo test")
+    } else if exists("go.mod") {
+        ("go.mod", "go test ./...")
+    } else if has_test_script() {
+        let by_lock_file = [("pnpm-lock.yaml", "pnpm test"), ("yarn.lock", "yarn test")];
+        let locked = by_lock_file.into_iter().find(|(lock_file, _)| exists(lock_file));
+        ("package.json", locked.map_or("npm test", |(_, command)| command))
+    } else if contains("pyproject.toml", "[tool.pytest") {
+        ("pyproject.toml", "pytest -q")
+    } else if exists("pytest.ini") {
+        ("pytest.ini", "pytest -q")
+    } else if exists("pom.xml") {
+        ("pom.xml", "mvn -q test")
+    } else if has_target("test:") {
+        ("Makefile", "make test")
+    } else if has_target("check:") {
+        ("Makefile", "make check")
+    } else {
+        return None;
     };
     find_program(command.split(' ').next()?).map(|_| ManifestCheck { manifest, command })
 }

@@ -6,11 +6,20 @@ use serde_json::Value;
 
 use crate::workspace::process::recording::Recording;
 
-pub const SILENCE: &str = "it gave no answer";
 const WHOLE_ANSWERS: [&str; 5] = ["result", "response", "output_text", "final", "final_output"];
 
-/// Returns the answer in a harness's output, or else the reason that the harness gives for its failure.
-pub fn answer(output: &str) -> Result<String, String> {
+/// Why a harness's output has no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum NoAnswer {
+    /// The harness gives this reason for its failure.
+    #[error("{0}")]
+    Failure(String),
+    #[error("it gave no answer")]
+    Silence,
+}
+
+/// Returns the answer in a harness's output.
+pub fn answer(output: &str) -> Result<String, NoAnswer> {
     let output = output.trim_start_matches('\u{feff}');
     let events = match serde_json::from_str(output) {
         Ok(Value::Array(events)) => events,
@@ -25,14 +34,14 @@ pub fn answer(output: &str) -> Result<String, String> {
             || event["type"] == "turn.completed"
     });
     if let Some(reason) = last_word.and_then(failure) {
-        return Err(reason);
+        return Err(NoAnswer::Failure(reason));
     }
     let text = events.iter().rev().find_map(whole).map_or_else(|| joined(&events), str::to_owned);
     let is_protocol = events
         .iter()
         .any(|event| event["type"].is_string() || WHOLE_ANSWERS.iter().any(|name| event[name].is_string()));
     let text = if text.trim().is_empty() && !is_protocol { unstyled(output) } else { text };
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or(SILENCE.to_owned())
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or(NoAnswer::Silence)
 }
 
 /// Returns the JSON object on each line, or none at all if the output is prose that only quotes some JSON.

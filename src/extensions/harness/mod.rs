@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-pub use decode::answer;
+pub use decode::{NoAnswer, answer};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
@@ -98,7 +98,8 @@ impl Run {
     ) -> Result<Option<(String, String)>> {
         let title = self.harness.title();
         let Some((output, complaint)) = self.outputs(tick, cancel).await? else { return Ok(None) };
-        let text = answer(&output).map_err(|reason| anyhow!("{title} failed: {}", joined(&reason, &complaint)))?;
+        let text =
+            answer(&output).map_err(|reason| anyhow!("{title} failed: {}", failure_text(Err(reason), &complaint)))?;
         Ok(Some((text, complaint)))
     }
 
@@ -125,14 +126,18 @@ impl Run {
             Ending::Signalled(signal) => format!("failed with signal {signal}"),
         };
         // Some harnesses give the reason only on stdout.
-        let said = answer(&output).unwrap_or_else(|reason| reason);
-        bail!("{title} {how}: {}", joined(&said, &complaint))
+        bail!("{title} {how}: {}", failure_text(answer(&output), &complaint))
     }
 }
 
-fn joined(said: &str, complaint: &str) -> String {
-    let said = if said == decode::SILENCE && !complaint.is_empty() { "" } else { said };
-    format!("{}\n{complaint}", abridge_characters(said, MAX_COMPLAINT_CHARS)).trim().to_owned()
+/// Joins what a harness has said on stdout and on stderr. Silence on stdout is worth telling only if stderr is empty too.
+fn failure_text(answer: Result<String, NoAnswer>, complaint: &str) -> String {
+    let said = match answer {
+        Ok(text) => text,
+        Err(NoAnswer::Silence) if !complaint.is_empty() => String::new(),
+        Err(reason) => reason.to_string(),
+    };
+    format!("{}\n{complaint}", abridge_characters(&said, MAX_COMPLAINT_CHARS)).trim().to_owned()
 }
 
 /// Lists OpenCode's models as `provider/model`. Returns `None` if cancelled.

@@ -46,11 +46,14 @@ pub fn command(
         if scope == Scope::Project { project_file(settings).with_file_name("") } else { settings.workspace.clone() };
     let folder = base.join(expanded(expand(folder)?, users_home));
     ensure!(folder.is_dir(), "its cwd {} is no folder", folder.display());
-    let mut command = environment::command(match name.contains('/') {
-        true => folder.join(expanded(name, users_home)),
-        false if variables.contains_key("PATH") => name.into(),
-        false => process::find_program(&name).with_context(|| format!("{name} is not on PATH"))?,
-    });
+    let program = if name.contains('/') {
+        folder.join(expanded(name, users_home))
+    } else if variables.contains_key("PATH") {
+        name.into()
+    } else {
+        process::find_program(&name).with_context(|| format!("{name} is not on PATH"))?
+    };
+    let mut command = environment::command(program);
     match settings.home.as_ref().filter(|_| keeps_away).map(|home| home.join("mcp-folder")) {
         Some(own) => {
             std::fs::create_dir_all(&own).with_context(|| format!("cannot make {}", own.display()))?;

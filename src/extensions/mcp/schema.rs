@@ -49,7 +49,9 @@ pub fn portable(schema: &Value) -> Portable {
     let mut top =
         Walk { root: schema, room: MAX_GROWTH * schema.to_string().len(), open: Vec::new() }.simplify(schema, 0);
     for mut branch in take_list(&mut top, "anyOf") {
-        branch.as_object_mut().map(|branch| branch.remove("required"));
+        if let Some(branch) = branch.as_object_mut() {
+            branch.remove("required");
+        }
         merge(&mut top, branch);
     }
     let needed = take_list(&mut top, "required");
@@ -65,7 +67,9 @@ pub fn portable(schema: &Value) -> Portable {
             name = format!("{letters}_{}", &blake3::hash(theirs.as_bytes()).to_hex()[..4]);
             renamed.push((name.clone(), theirs.clone()));
         }
-        required.extend(needed.contains(theirs.as_str()).then(|| name.clone()));
+        if needed.contains(theirs.as_str()) {
+            required.push(name.clone());
+        }
         properties.insert(name, property.clone());
     }
     Portable { parameters: json!({"type": "object", "properties": properties, "required": required}), renamed }
@@ -153,7 +157,9 @@ impl<'a> Walk<'a> {
         let known = simple.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
         let required: HashSet<_> = required.iter().filter_map(Value::as_str).collect();
         let required: Vec<_> = known.filter(|name| required.contains(name.as_str())).cloned().collect();
-        simple.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+        if !required.is_empty() {
+            simple.insert("required".into(), required.into());
+        }
         simple
     }
 }
@@ -185,7 +191,9 @@ fn own_facts(schema: &Value) -> Map<String, Value> {
         .map(|limits| format!(" ({limits})"));
     let cut = |text: &str| text[..text.floor_char_boundary(MAX_DESCRIPTION_BYTES)].to_owned();
     let description = cut(schema["description"].as_str().unwrap_or_default()) + &cut(&limits.unwrap_or_default());
-    facts.extend((!description.trim().is_empty()).then(|| ("description".into(), description.trim().into())));
+    if !description.trim().is_empty() {
+        facts.insert("description".into(), description.trim().into());
+    }
     let choices = schema["enum"].as_array().map(Vec::as_slice).or(schema.get("const").map(std::slice::from_ref));
     let is_short = |choice: &&Value| {
         choice.is_number()
@@ -194,7 +202,9 @@ fn own_facts(schema: &Value) -> Map<String, Value> {
     };
     let choices: Vec<_> =
         choices.filter(|all| all.len() <= MAX_CHOICES).into_iter().flatten().filter(is_short).cloned().collect();
-    facts.extend((!choices.is_empty()).then(|| ("enum".into(), choices.into())));
+    if !choices.is_empty() {
+        facts.insert("enum".into(), choices.into());
+    }
     facts
 }
 

@@ -65,16 +65,15 @@ impl Relay {
             socket,
             ..Manifest::default()
         };
-        let (arrived, inbox, sent, stopped) = Default::default();
         let relay = Arc::new(Self {
             id,
-            arrived,
+            arrived: Notify::new(),
             limits: limits.clone(),
             registry,
             manifest: manifest.into(),
-            inbox,
-            sent,
-            stopped,
+            inbox: Mutex::default(),
+            sent: AtomicU64::new(0),
+            stopped: CancellationToken::new(),
         });
         relay.inbox().is_paused = limits.starts_paused;
         tokio::spawn(relay.stopped.clone().run_until_cancelled_owned(relay.clone().listen(listener)));
@@ -178,10 +177,11 @@ impl Relay {
         let own = self.manifest();
         ensure!(body.chars().count() <= *max_characters, "the message is longer than {max_characters} characters");
         let mut letter = self.message("enqueue", &peer.instance_id);
-        (letter["sender_pid"], letter["created_at"], letter["body"]) =
-            (own.pid.into(), unix_time().as_secs().into(), body.into());
-        (letter["sender_project"], letter["sender_workspace"]) =
-            (own.project.as_str().into(), own.workspace.as_str().into());
+        letter["sender_pid"] = own.pid.into();
+        letter["created_at"] = unix_time().as_secs().into();
+        letter["body"] = body.into();
+        letter["sender_project"] = own.project.as_str().into();
+        letter["sender_workspace"] = own.workspace.as_str().into();
         ensure!(letter.to_string().len() <= *max_bytes, "the message comes to more than {max_bytes} bytes");
         Ok(letter)
     }

@@ -82,8 +82,10 @@ impl Registry {
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(self.manifest(id), flags, Mode::empty()).ok()?);
         let facts = file.metadata().ok()?;
+        if !facts.is_file() || facts.uid() != geteuid().as_raw() || facts.len() > MAX_MANIFEST_BYTES {
+            return None;
+        }
         let mut bytes = Vec::new();
-        (facts.is_file() && facts.uid() == geteuid().as_raw() && facts.len() <= MAX_MANIFEST_BYTES).then_some(())?;
         file.take(MAX_MANIFEST_BYTES).read_to_end(&mut bytes).ok()?;
         let manifest: Manifest = serde_json::from_value(flat(&bytes)?).ok()?;
         let is_named = manifest.instance_id == id

@@ -72,7 +72,9 @@ fn context_after(start: &str) -> Option<Context> {
             (_, '$') if rest == "$" || rest.starts_with("$((") || rest.starts_with("$[") => return None,
             (_, '$') if rest.starts_with("${") => {
                 let (name, _) = rest[2..].split_once('}')?;
-                is_plain(name).then_some(())?;
+                if !is_plain(name) {
+                    return None;
+                }
             }
             (_, '$') if rest.starts_with("$(") => {
                 letters.next();

@@ -118,7 +118,9 @@ impl Client {
         tokio::spawn(async move {
             while let Some(stop) = stops.recv().await.filter(|stop| sender.send(*stop).is_ok()) {
                 if stop == Stop::Terminate || !survives_interrupt {
-                    let _ = link.upgrade().map(|link| link.send(Op::Cancel(AfterCancel::Hold)));
+                    if let Some(link) = link.upgrade() {
+                        let _ = link.send(Op::Cancel(AfterCancel::Hold));
+                    }
                     exit_soon().await;
                 }
             }

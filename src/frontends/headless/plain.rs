@@ -119,7 +119,11 @@ impl Plain {
                 _ if reply.text.is_empty() => {}
                 ReplyState::Receiving => {}
                 ReplyState::Complete => self.commentary = Some(reply.text.clone()).filter(|_| self.streamed.is_empty()),
-                state if !self.streamed.is_empty() => _ = state.label().inspect(|label| report(label)),
+                state if !self.streamed.is_empty() => {
+                    if let Some(label) = state.label() {
+                        report(label);
+                    }
+                }
                 _ => report(&format!("Partial reply: {}", reply.text.trim())),
             },
             // A running command's card comes again with each preview.
@@ -146,7 +150,7 @@ impl Plain {
 
     fn conclude(&mut self, outcome: Outcome, answer: Option<&str>) -> io::Result<()> {
         let streamed = std::mem::take(&mut self.streamed);
-        let _ = self.commentary.take();
+        self.commentary = None;
         if let Some(answer) = answer.filter(|answer| !answer.is_empty() && !streamed.ends_with(answer)) {
             print(&format!("{}\n", answer.trim_matches('\n')))?;
         }

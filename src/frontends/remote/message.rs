@@ -71,7 +71,8 @@ pub fn of_record(Record { entry: Entry { id, body, .. }, arguments, time, folds 
         }
     }
     let mut item = of_body(&body)?;
-    (item["time"], item["reasoning_open"]) = (time.into(), u8::from(folds.reasoning_open).into());
+    item["time"] = time.into();
+    item["reasoning_open"] = u8::from(folds.reasoning_open).into();
     item["metadata"] = metadata.to_string().into();
     Some(item)
 }

@@ -168,8 +168,14 @@ impl ChangeSet {
         let folders: BTreeSet<_> = self.changes().flat_map(|(path, _)| path.folders()).collect();
         let new: Vec<_> =
             folders.into_iter().filter(|folder| matches!(self.workspace.kind(folder), Ok(Kind::Absent))).collect();
-        // A new folder that somebody has put a file in stays.
-        self.write().inspect_err(|_| new.iter().rev().for_each(|folder| _ = self.workspace.remove_folder(folder)))
+        let written = self.write();
+        if written.is_err() {
+            for folder in new.iter().rev() {
+                // A new folder that somebody has put a file in stays.
+                let _ = self.workspace.remove_folder(folder);
+            }
+        }
+        written
     }
 
     /// Stages, checks and installs the files. The slow part comes first, so that a full disk changes nothing, and the
@@ -186,14 +192,16 @@ impl ChangeSet {
         }
         for (done, ((path, _), staged)) in self.changes().zip(staged).enumerate() {
             let Err(error) = staged.map_or_else(|| self.workspace.put(path, None), Staged::install) else { continue };
-            let stuck = self
-                .changes()
-                .take(done)
-                .filter(|(path, change)| self.workspace.put(path, change.before.as_ref()).is_err());
-            match stuck.map(|(path, _)| path.to_string()).collect::<Vec<_>>().join(", ").as_str() {
-                "" => bail!("cannot write {path}: {error}. No file was changed."),
-                stuck => bail!("cannot write {path}: {error}. These were changed and could not be restored: {stuck}"),
+            let mut stuck = Vec::new();
+            for (path, change) in self.changes().take(done) {
+                if self.workspace.put(path, change.before.as_ref()).is_err() {
+                    stuck.push(path.to_string());
+                }
             }
+            if stuck.is_empty() {
+                bail!("cannot write {path}: {error}. No file was changed.");
+            }
+            bail!("cannot write {path}: {error}. These were changed and could not be restored: {}", stuck.join(", "));
         }
         Ok(())
     }

@@ -95,7 +95,8 @@ impl<'a> Document<'a> {
             "old_text occurs more than once ({}). Include more of the text around it, or set replace_all.",
             line_numbers(&lines)
         );
-        let (start, end) = (self.offset_with_returns(start), self.offset_with_returns(start + old.len()));
+        let end = self.offset_with_returns(start + old.len());
+        let start = self.offset_with_returns(start);
         let body = self.body();
         self.with_body(&[&body[..start], &self.conform(&body[start..end], new), &body[end..]].concat()).map(Some)
     }

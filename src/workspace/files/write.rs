@@ -1,5 +1,6 @@
 //! Atomic writes. Like reads, they go from folder to folder without following a link.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -113,13 +114,10 @@ fn fill(mut file: File, content: &FileContents) -> io::Result<()> {
         }
         // A new file inherits its folder's access list, which the old one need not have had.
         let inherited = attributes(&file)?;
-        let unwanted = inherited
-            .keys()
-            .filter(|name| !origin.attributes.contains_key(*name) && *name == "system.posix_acl_access");
-        unwanted
-            .into_iter()
-            .try_for_each(|name| file.remove_xattr(name))
-            .map_err(|error| lost("access list", error))?;
+        let access_list = OsStr::new("system.posix_acl_access");
+        if inherited.contains_key(access_list) && !origin.attributes.contains_key(access_list) {
+            file.remove_xattr(access_list).map_err(|error| lost("access list", error))?;
+        }
         for (name, value) in origin.attributes.iter().filter(|(name, value)| inherited.get(*name) != Some(value)) {
             if let Err(error) = file.set_xattr(name, value)
                 && !is_kept_by_macos(name)

@@ -189,7 +189,8 @@ impl<'a> Repository<'a> {
     pub async fn patch(&self, path: &WorkspacePath, left_out: &[&str], prefix: &str, limit: usize) -> Result<String> {
         let mut places = vec![literal(path)];
         places.extend(left_out.iter().map(|name| format!(":(exclude,literal){name}")));
-        let [old, new] = [format!("--src-prefix=a/{prefix}"), format!("--dst-prefix=b/{prefix}")];
+        let old = format!("--src-prefix=a/{prefix}");
+        let new = format!("--dst-prefix=b/{prefix}");
         self.diff_index(&["--patch", "--find-renames", &old, &new], &places, limit).await
     }
 

@@ -34,11 +34,15 @@ impl Answers {
             match key.parse::<char>() {
                 Ok('\r' | '\n') => {
                     self.finish_line();
-                    self.expected_echo.extend(may_echo.then_some('\n'));
+                    if may_echo {
+                        self.expected_echo.push_back('\n');
+                    }
                 }
                 Ok(character) if !character.is_control() => {
                     self.before_cursor.push(character);
-                    self.expected_echo.extend(may_echo.then_some(character));
+                    if may_echo {
+                        self.expected_echo.push_back(character);
+                    }
                 }
                 _ if PASTE_MARKS.contains(&key) => {}
                 _ => {

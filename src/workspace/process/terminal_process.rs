@@ -140,7 +140,9 @@ impl TerminalProcess {
                 }
                 () = hold_ends => {
                     self.held_until = None;
-                    self.terminal.iter().for_each(Terminal::show_held_output);
+                    if let Some(terminal) = &self.terminal {
+                        terminal.show_held_output();
+                    }
                 }
                 ready = self.pty.readable(), if self.is_open => {
                     match ready?.try_io(|pty| pty.get_ref().ours().read(&mut self.buffer)) {

@@ -119,7 +119,9 @@ impl GitStatus {
                 let finish = |worker: ScopedJoinHandle<_>| worker.join().unwrap_or_else(|panic| resume_unwind(panic));
                 workers.into_iter().map(finish).collect::<Result<Vec<Vec<_>>>>()
             })?;
-            compared.into_iter().flatten().for_each(|file| comparison.add(file));
+            for file in compared.into_iter().flatten() {
+                comparison.add(file);
+            }
         }
         Ok(comparison)
     }

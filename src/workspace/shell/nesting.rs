@@ -60,13 +60,15 @@ pub fn inner(words: &[Word]) -> Vec<Inner> {
             .find(|at| operand_after(*at) == Some(*at) && !words[at - 1].text.ends_with(['o', 'O']));
         return at.or(operand_after(flag + 1)).map(|at| script(at, &words[at..=at])).into_iter().collect();
     }
-    let has_too_many_readings = match program {
+    let readings = match program {
         "find" => actions(words).count(),
         _ if program == "watch" || WRAPPERS.contains(&program) => starts(words).count(),
         _ => 0,
-    } > MAX_READINGS;
+    };
+    if readings > MAX_READINGS {
+        return vec![Inner::Input];
+    }
     match program {
-        _ if has_too_many_readings => vec![Inner::Input],
         "eval" => vec![script(1, &words[1..])],
         "trap" | "alias" => operand_after(1).map(|at| script(at, &words[at..=at])).into_iter().collect(),
         "watch" => starts(words).map(|at| script(at, &words[at..])).collect(),
@@ -116,13 +118,18 @@ fn starts(words: &[Word]) -> impl Iterator<Item = usize> {
     let is_setting = |word: &Word| {
         word.is_option() || word.text.contains('=') || word.text.starts_with(|first: char| first.is_ascii_digit())
     };
-    let mut certain = 1 + usize::from(WRAPPERS_WITH_A_PATH.contains(&words[0].program()));
+    // A word that follows no option cannot be a value. The last of those that are needed is the command.
+    let mut operands_left = 1 + usize::from(WRAPPERS_WITH_A_PATH.contains(&words[0].program()));
     (1..words.len()).filter(move |at| !is_setting(&words[*at])).take_while(move |at| {
-        let goes_on = certain > 0;
-        certain -= usize::from(
-            goes_on && !(words[at - 1].is_option() && words[at - 1].text != "--" && !words[at - 1].text.contains('=')),
-        );
-        goes_on
+        if operands_left == 0 {
+            return false;
+        }
+        let before = &words[at - 1];
+        let may_be_value = before.is_option() && before.text != "--" && !before.text.contains('=');
+        if !may_be_value {
+            operands_left -= 1;
+        }
+        true
     })
 }
 
@@ -150,7 +157,8 @@ impl Reachable {
 
     fn add_script(&mut self, line: &str, depth: usize) {
         if depth > MAX_NESTING_DEPTH || self.words > MAX_WORDS {
-            return self.too_deep = true;
+            self.too_deep = true;
+            return;
         }
         let Script { mut commands, reads, writes, mut inputs, is_whole, too_deep, is_fork_bomb, is_one_chain, .. } =
             Script::parse(line);
@@ -164,7 +172,8 @@ impl Reachable {
         while let Some(words) = commands.pop() {
             self.words += words.len();
             if self.words > MAX_WORDS {
-                return self.too_deep = true;
+                self.too_deep = true;
+                return;
             }
             for inner in inner(&words) {
                 match inner {

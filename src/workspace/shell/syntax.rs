@@ -70,7 +70,10 @@ impl Script {
     fn read(&mut self, line: &str) {
         let mut parser = Parser::new();
         let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(line, None));
-        let Some(tree) = tree else { return self.is_whole = false };
+        let Some(tree) = tree else {
+            self.is_whole = false;
+            return;
+        };
         self.is_whole &= !tree.root_node().has_error();
         // Each command is kept with the place in the line where it ends.
         let mut commands: Vec<(usize, Vec<Word>)> = Vec::new();
@@ -79,13 +82,12 @@ impl Script {
             let source = &line[node.byte_range()];
             let kind = node.kind();
             enclosing.retain(|end| *end > node.start_byte());
-            enclosing.extend(
-                matches!(
-                    kind,
-                    "command" | "function_definition" | "file_redirect" | "heredoc_redirect" | "herestring_redirect"
-                )
-                .then_some(node.end_byte()),
-            );
+            if matches!(
+                kind,
+                "command" | "function_definition" | "file_redirect" | "heredoc_redirect" | "herestring_redirect"
+            ) {
+                enclosing.push(node.end_byte());
+            }
             if enclosing.len() > MAX_SYNTAX_DEPTH {
                 self.too_deep = true;
                 self.is_whole = false;

@@ -222,11 +222,11 @@ impl Snapshots {
             if ending.is_none() && swept.insert(path.folders().next()) {
                 self.workspace.remove_abandoned_scratch(&path);
             }
-            match if is_its_work { database.capture(&self.workspace, &path)? } else { before } {
-                after if after == before => {
-                    _ = database.run("DELETE FROM changes WHERE step = ? AND path = ?", (step, &path))?
-                }
-                after => database.add_change(step, &path, before, after)?,
+            let after = if is_its_work { database.capture(&self.workspace, &path)? } else { before };
+            if after == before {
+                database.run("DELETE FROM changes WHERE step = ? AND path = ?", (step, &path))?;
+            } else {
+                database.add_change(step, &path, before, after)?;
             }
         }
         git::drop_unmade_changes(&self.workspace, database, &self.session.0, self.limits.max_time)?;

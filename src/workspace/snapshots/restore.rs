@@ -74,8 +74,10 @@ impl Snapshots {
         let database = self.database()?;
         let mut progress = Progress::default();
         let Err(error) = self.carry_out(&database, plan, &mut progress) else {
-            // If this cannot be noted, the step is closed as after a crash.
-            let _ = step.map(|step| end_restoration_step(database, plan, step));
+            if let Some(step) = step {
+                // If this cannot be noted, the step is closed as after a crash.
+                let _ = end_restoration_step(database, plan, step);
+            }
             return Ok(backup);
         };
         if let Err(stuck) = self.roll_back(&database, plan, progress) {

@@ -49,7 +49,9 @@ impl Worktree {
                 record.branches.retain(|other| other.name != made.name || other.repository != made.repository);
                 record.branches.push(made);
             })?;
-            submodules.extend((place != Path::new("")).then_some(place));
+            if place != Path::new("") {
+                submodules.push(place);
+            }
         }
 
         let mut sentence = format!("Kept the work of {} as the branch {branch}.", self.name);

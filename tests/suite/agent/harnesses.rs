@@ -50,7 +50,7 @@ fn what_the_real_ones_print_is_decoded() {
         include_str!("../fixtures/harnesses/codex-failure.jsonl"),
         include_str!("../fixtures/harnesses/opencode-failure.jsonl"),
     ] {
-        assert_has(&answer(failure).unwrap_err(), "This model is not available.");
+        assert_has(&answer(failure).unwrap_err().to_string(), "This model is not available.");
     }
 }
 
@@ -78,7 +78,8 @@ fn other_shapes_are_decoded_and_silence_is_a_failure() {
             Ok("It returns this:\n{\"result\":\"ok\"}\nThat is wrong."),
         ),
     ] {
-        assert_eq!(answer(output), expected.map(str::to_owned).map_err(str::to_owned), "{output}");
+        let answer = answer(output).map_err(|reason| reason.to_string());
+        assert_eq!(answer, expected.map(str::to_owned).map_err(str::to_owned), "{output}");
     }
 }
 

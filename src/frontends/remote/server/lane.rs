@@ -292,7 +292,10 @@ impl Lane {
             EventKind::SessionDeleted { typed } if is_deleting(state) => {
                 self.common.announce(Announcement::SessionDeleted { typed: typed.clone(), told: event.session.clone() })
             }
-            EventKind::Stopping => return state.last_stop_after = state.endings,
+            EventKind::Stopping => {
+                state.last_stop_after = state.endings;
+                return;
+            }
             // The clients of the shared lane cannot go to another session while theirs works.
             EventKind::LiveSessions(_) if self.is_shared => return,
             // Setting up a model is for the server's owner.

@@ -12,7 +12,8 @@ enum Section {
 /// Returns the text with every conflict resolved to its first side, and to its second. Returns `None` if it has no
 /// conflict, or one that does not end.
 pub fn sides(text: &str) -> Option<[String; 2]> {
-    let [mut ours, mut theirs] = [String::new(), String::new()];
+    let mut ours = String::new();
+    let mut theirs = String::new();
     let mut section = Section::Outside;
     for line in text.split_inclusive('\n') {
         match section {

@@ -62,7 +62,10 @@ impl Hunk {
         if let Some(last) = self.lines.last_mut() {
             last.unterminated = true;
             // With no line feed after it in the file, a carriage return is text.
-            last.text.extend((std::mem::take(&mut last.crlf) && !self.is_all_crlf).then_some('\r'));
+            if last.crlf && !self.is_all_crlf {
+                last.text.push('\r');
+            }
+            last.crlf = false;
         }
     }
 

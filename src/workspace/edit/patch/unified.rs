@@ -126,7 +126,8 @@ impl FilePatch {
             && new.as_ref().is_none_or(|new| new.starts_with("b/"));
         [self.old, self.new] =
             [old, new].map(|name| name.map(|name| if prefixed { name[2..].to_owned() } else { name }));
-        (self.other_names, self.tail) = Default::default();
+        self.other_names.clear();
+        self.tail = None;
         if let Some((old, new)) = self.old.clone().zip(self.new.clone()).filter(|(old, new)| old != new) {
             // `diff -r old new` puts a folder of its own before each.
             let tails = old.split_once('/').zip(new.split_once('/')).filter(|((_, old), (_, new))| old == new);

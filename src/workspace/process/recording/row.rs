@@ -45,9 +45,13 @@ impl RawText {
                 if hue.is_some() || bold {
                     color_spans.push(ColorSpan { bytes: start..text.len(), hue, bold });
                 }
-                self.echoes.extend(is_echo.then_some(start..text.len()));
+                if is_echo {
+                    self.echoes.push(start..text.len());
+                }
             }
-            text.extend(row.ends_line.then_some('\n'));
+            if row.ends_line {
+                text.push('\n');
+            }
         }
     }
 
