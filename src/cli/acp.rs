@@ -7,20 +7,20 @@ use clap::ArgMatches;
 
 use super::agents::Agents;
 use super::connect::Connector;
-use super::{Usage, runtime, stops};
-use crate::agent;
-use crate::agent::ClientMode;
+use super::{UsageError, catch_stop_signals, runtime};
+use crate::agent::{self, ClientMode};
 use crate::config::Settings;
 use crate::frontends::acp::{self, AgentKey, Launcher};
 use crate::frontends::headless;
 use crate::protocol::{self, Capability, ClientHandle};
 
-struct Local {
+/// Starts an agent in this process for each workspace that the editor opens.
+struct LocalLauncher {
     flags: ArgMatches,
     agents: Agents,
 }
 
-impl Launcher for Local {
+impl Launcher for LocalLauncher {
     fn key_for(&self, AgentKey { workspace: asked, servers }: AgentKey) -> Result<AgentKey, String> {
         let workspace = asked.canonicalize().ok().filter(|folder| asked.is_absolute() && folder.is_dir());
         Ok(AgentKey {
@@ -42,9 +42,9 @@ impl Launcher for Local {
 }
 
 /// The launcher for `--connect`. The server's workspace is the only one, and it runs only its own MCP servers.
-struct Remote(Option<ClientHandle>);
+struct RemoteLauncher(Option<ClientHandle>);
 
-impl Launcher for Remote {
+impl Launcher for RemoteLauncher {
     fn key_for(&self, _: AgentKey) -> Result<AgentKey, String> {
         Ok(AgentKey::default())
     }
@@ -57,18 +57,18 @@ impl Launcher for Remote {
 pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let runtime = runtime()?;
     let agents = Agents::new(&runtime);
-    let mut stops = stops(&runtime)?;
+    let mut stops = catch_stop_signals(&runtime)?;
     let serve = async {
         let Some(server) = &settings.remote.server else {
-            agent::exec_policy(&settings).map_err(Usage)?;
-            let launcher = Local { flags: flags.clone(), agents: agents.clone() };
+            agent::exec_policy(&settings).map_err(UsageError)?;
+            let launcher = LocalLauncher { flags: flags.clone(), agents: agents.clone() };
             return acp::serve(Box::new(launcher), settings.workspace.clone(), true).await;
         };
         let (link, agent_handle) = protocol::channel();
         let mut connector = Connector::new(server, &settings, flags, true, agent_handle)?;
         let has_queue = connector.connect().await?.capabilities.contains(&Capability::Queue);
         agents.spawn(connector.serve());
-        acp::serve(Box::new(Remote(Some(link))), settings.workspace.clone(), has_queue).await
+        acp::serve(Box::new(RemoteLauncher(Some(link))), settings.workspace.clone(), has_queue).await
     };
     let stopped = runtime.spawn(async move {
         stops.recv().await;

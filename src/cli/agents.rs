@@ -14,7 +14,7 @@ use crate::protocol::AgentHandle;
 use crate::tools::ExecPolicy;
 
 /// How long a turn gets to wind up at exit.
-const SHUTDOWN: Duration = Duration::from_secs(5);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The agents that this process has started, kept so that it can wait for them at exit.
 #[derive(Clone)]
@@ -35,19 +35,19 @@ impl Agents {
         exec_policy: ExecPolicy,
         client_mode: ClientMode,
         resume: Option<Resume>,
-        end: AgentHandle,
+        agent_handle: AgentHandle,
     ) -> Result<()> {
         super::logging::hide(&settings.keys);
-        let events = end.events.clone();
+        let events = agent_handle.events.clone();
         let new = move || SessionManager::new(settings, exec_policy, client_mode, events);
         match resume {
             // The store opens while the window does.
-            None => self.spawn(async move { new().serve(end).await }),
+            None => self.spawn(async move { new().serve(agent_handle).await }),
             Some(which) => {
-                let _inside = self.runtime.enter();
+                let _runtime_context = self.runtime.enter();
                 let mut agent = new();
                 agent.resume(which).map_err(anyhow::Error::msg)?;
-                self.spawn(agent.serve(end))
+                self.spawn(agent.serve(agent_handle))
             }
         }
         Ok(())
@@ -69,7 +69,7 @@ impl Agents {
             }
             last
         };
-        let command = runtime.block_on(async { tokio::time::timeout(SHUTDOWN, all).await });
+        let command = runtime.block_on(async { tokio::time::timeout(SHUTDOWN_TIMEOUT, all).await });
         runtime.shutdown_background();
         command.ok()?.map(|command| format!("To continue this session, run:\n{command}"))
     }

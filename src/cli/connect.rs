@@ -17,7 +17,7 @@ pub const POLICY_FLAGS: [&str; 5] = ["yes", "sandbox", "deny-commands", "read-on
 /// Connects to a remote agent, and serves a local client from it.
 pub struct Connector {
     client: Client,
-    end: AgentHandle,
+    agent_handle: AgentHandle,
     start: Start,
     /// What follows the session's id in the command that resumes it.
     arguments: Vec<String>,
@@ -29,10 +29,11 @@ impl Connector {
         settings: &Settings,
         flags: &ArgMatches,
         can_ask: bool,
-        end: AgentHandle,
+        agent_handle: AgentHandle,
     ) -> Result<Self> {
         let status = initial_status(server, agent_commands());
-        let client = Client::new(server, read_token(settings)?, settings, status, can_ask, end.events.clone())?;
+        let client =
+            Client::new(server, read_token(settings)?, settings, status, can_ask, agent_handle.events.clone())?;
         let start = match resumption(flags) {
             Some(Resume::Session(id) | Resume::Selected(id)) => Start::Session(id),
             Some(Resume::Newest) => Start::Newest,
@@ -44,7 +45,7 @@ impl Connector {
         let file = std::path::absolute(settings.remote.token_file.clone().unwrap_or_default())?;
         let mut arguments = settings.remote.connect_arguments();
         arguments.extend(["--token-file".into(), file.display().to_string()]);
-        Ok(Self { client, end, start, arguments })
+        Ok(Self { client, agent_handle, start, arguments })
     }
 
     /// Connects without retrying, for a client that cannot show that it is waiting.
@@ -52,7 +53,7 @@ impl Connector {
         let status = self.client.connect(self.start.clone(), false).await?;
         if !status.capabilities.contains(&Capability::LiveSessions) {
             // The client has to find further channels refused even before `serve` has begun.
-            self.end.joiners = None;
+            self.agent_handle.joiners = None;
         }
         Ok(status)
     }
@@ -61,13 +62,13 @@ impl Connector {
     pub async fn keep_trying(&mut self) -> Result<bool> {
         tokio::select! {
             connected = self.client.connect(self.start.clone(), true) => connected.map(|_| true),
-            () = self.end.abandoned() => Ok(false),
+            () = self.agent_handle.abandoned() => Ok(false),
         }
     }
 
     /// Serves the client until it leaves. Returns the command that resumes the session, unless that is empty.
     pub async fn serve(self) -> Option<String> {
-        let SessionId(session) = self.client.serve(self.end).await?;
+        let SessionId(session) = self.client.serve(self.agent_handle).await?;
         let program = own_program();
         shlex::try_join([&program, "--resume", &session].into_iter().chain(self.arguments.iter().map(String::as_str)))
             .ok()

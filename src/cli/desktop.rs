@@ -9,9 +9,8 @@ use clap::ArgMatches;
 
 use super::agents::Agents;
 use super::connect::Connector;
-use super::{Usage, resumption, runtime, stops};
-use crate::agent;
-use crate::agent::ClientMode;
+use super::{UsageError, catch_stop_signals, resumption, runtime};
+use crate::agent::{self, ClientMode};
 use crate::config::Settings;
 use crate::frontends::remote::client;
 use crate::protocol::{self, AgentHandle, Notice};
@@ -36,13 +35,13 @@ fn project(settings: &Settings) -> (Project, AgentHandle) {
 
 /// Checks the key bindings and the theme here, so that a mistake in them stops only a window.
 pub fn check(settings: &Settings) -> Result<()> {
-    bindings::rebind(Platform::HOST, &settings.window.rebindings).map_err(|mistake| Usage(anyhow!(mistake)))?;
+    bindings::rebind(Platform::HOST, &settings.window.rebindings).map_err(|mistake| UsageError(anyhow!(mistake)))?;
     if let Some((name, origin)) = &settings.window.theme {
         let appearance = Appearance {
             themes: services::load_preferences(settings.home.as_deref()).themes,
             ..Appearance::new(settings)
         };
-        appearance.named(name).map_err(|mistake| Usage(anyhow!("{origin}: {mistake}")))?;
+        appearance.named(name).map_err(|mistake| UsageError(anyhow!("{origin}: {mistake}")))?;
     }
     Ok(())
 }
@@ -80,8 +79,8 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     // The lock keeps two presses from starting two windows.
     let found =
         Instances::open().and_then(|instances| Ok((toggles.then(|| instances.lock("start")).transpose()?, instances)));
-    let (alone, instances) = match found {
-        Ok((alone, instances)) => (alone, Some(instances)),
+    let (lock, instances) = match found {
+        Ok((lock, instances)) => (lock, Some(instances)),
         Err(error) if toggles => return Err(error).context("--toggle needs a private folder for its socket"),
         Err(_) => (None, None),
     };
@@ -101,18 +100,18 @@ pub fn run(mut settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     }
     check(&settings)?;
     let registration = instances.and_then(|instances| instances.register(&settings.place()).ok());
-    drop(alone);
+    drop(lock);
 
     let gpu_preload = GpuPreload::new(&settings);
     let runtime = runtime()?;
     let agents = Agents::new(&runtime);
-    let mut stops = stops(&runtime)?;
+    let mut stops = catch_stop_signals(&runtime)?;
     let (first, agent_handle) = project(&settings);
     let pending = match &settings.remote.server {
         Some(server) => Pending::Server(Connector::new(server, &settings, flags, true, agent_handle)?.into()),
         None if is_from_desktop && std::env::var_os("SHELL").is_some() => Pending::Login(agent_handle),
         None => {
-            let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
+            let exec_policy = agent::exec_policy(&settings).map_err(UsageError)?;
             agents
                 .start(settings.clone(), exec_policy, ClientMode::Interactive, resumption(flags), agent_handle)
                 .map(|()| Pending::Nothing)?
@@ -190,7 +189,7 @@ pub fn screenshot(mut settings: Settings, file: &Path, flags: &ArgMatches) -> Re
     let runtime = runtime()?;
     let (project, agent_handle) = project(&settings);
     let agents = Agents::new(&runtime);
-    let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
+    let exec_policy = agent::exec_policy(&settings).map_err(UsageError)?;
     agents.start(settings, exec_policy, ClientMode::Screenshot, resumption(flags), agent_handle)?;
     let result = take_screenshot(project, file, flags);
     agents.finish(runtime);

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command};
 use serde_json::{Map, Value, json};
 
-use super::{Usage, mcp_login, print, runtime, stops, switch};
+use super::{UsageError, catch_stop_signals, mcp_login, print, runtime, switch};
 use crate::agent::trust::untrust_servers;
 use crate::config::Settings;
 use crate::extensions::mcp::files::{self, File};
@@ -140,7 +140,7 @@ fn test(definition: Definition, settings: Settings) -> Result<ExitCode> {
     let runtime = runtime()?;
     let name = definition.name.clone();
     let server = Server::new(definition, Arc::new(settings));
-    let mut stops = stops(&runtime)?;
+    let mut stops = catch_stop_signals(&runtime)?;
     runtime.block_on(async {
         tokio::select! {
             () = server.update() => server.stop().await,
@@ -196,9 +196,9 @@ fn definition(name: &str, flags: &ArgMatches) -> Result<Value> {
         server["cwd"] = folder.as_str().into();
     }
     let is_url = |url: &String| ["http://", "https://", "${"].iter().any(|start| url.starts_with(start));
-    ensure!(flags.get_one("url").is_none_or(is_url), Usage(anyhow!("--url takes an http(s) URL")));
+    ensure!(flags.get_one("url").is_none_or(is_url), UsageError(anyhow!("--url takes an http(s) URL")));
     Definition::parse(name, &server.to_string(), Scope::User)
-        .map_err(|(_, problem)| Usage(anyhow!("{name:?}: {problem}")))?;
+        .map_err(|(_, problem)| UsageError(anyhow!("{name:?}: {problem}")))?;
     Ok(server)
 }
 
@@ -223,7 +223,7 @@ impl Edit {
 }
 
 fn edit(settings: &Settings, edit: Edit, name: &str, flags: &ArgMatches) -> Result<()> {
-    let _alone = settings.home.as_deref().map(lock_folder).transpose().context("cannot lock ZCODER_HOME")?;
+    let _lock = settings.home.as_deref().map(lock_folder).transpose().context("cannot lock ZCODER_HOME")?;
     let has = |scope| File::read(settings, scope).is_ok_and(|file| file.has(name));
     let scope = match flags.get_one::<String>("scope") {
         Some(scope) if scope == "project" => Scope::Project,

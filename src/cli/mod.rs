@@ -38,7 +38,7 @@ const NOT_WHEN_SERVING: [&str; 8] =
 /// The user's mistake, which has an exit status of its own.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
-struct Usage(anyhow::Error);
+struct UsageError(anyhow::Error);
 
 fn switch(name: &'static str, help: &'static str) -> Arg {
     Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
@@ -143,15 +143,15 @@ fn scale(text: &str) -> Result<f64, &'static str> {
 pub fn run() -> ExitCode {
     dispatch(&command().get_matches()).unwrap_or_else(|error| {
         headless::report(&format!("Error: {error:#}"));
-        ExitCode::from(if error.is::<Usage>() { BAD_USAGE } else { headless::FAILED })
+        ExitCode::from(if error.is::<UsageError>() { BAD_USAGE } else { headless::FAILED })
     })
 }
 
 fn dispatch(flags: &ArgMatches) -> Result<ExitCode> {
-    logging::start().map_err(Usage)?;
+    logging::start().map_err(UsageError)?;
     let settings = || {
         let resolved = Settings::resolve(flags, &|name| std::env::var_os(name));
-        resolved.inspect(|settings| logging::hide(&settings.keys)).map_err(|error| Usage(error.into()))
+        resolved.inspect(|settings| logging::hide(&settings.keys)).map_err(|error| UsageError(error.into()))
     };
     match flags.subcommand() {
         Some(("completions", flags)) => install::completions(flags),
@@ -195,8 +195,8 @@ fn resumption(flags: &ArgMatches) -> Option<Resume> {
 
 /// Catches the signals that ask us to stop. Commands run in sessions of their own, so dying of a signal would leave
 /// them behind.
-fn stops(runtime: &Runtime) -> Result<Stops> {
-    let _inside = runtime.enter();
+fn catch_stop_signals(runtime: &Runtime) -> Result<Stops> {
+    let _runtime_context = runtime.enter();
     let (sender, stops) = tokio::sync::mpsc::unbounded_channel();
     let kinds = [
         (SignalKind::interrupt(), Stop::Interrupt),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow};
 use clap::ArgMatches;
 
-use super::{desktop, runtime, stops};
+use super::{catch_stop_signals, desktop, runtime};
 use crate::config::{NO_HOME, Settings};
 use crate::protocol::{self, SessionId, Status};
 use crate::store::Recording;
@@ -31,7 +31,7 @@ pub fn run(mut settings: Settings, session: SessionId, flags: &ArgMatches) -> Re
         desktop::take_screenshot(project, file, flags)
     } else {
         let gpu_preload = GpuPreload::new(&project.settings);
-        let mut stops = stops(&runtime)?;
+        let mut stops = catch_stop_signals(&runtime)?;
         let open = Box::new(|_: &_| Err(anyhow!("A replay cannot open a project")));
         let launch = Launch { project, asks_for_project: false, registration: None, activation_token, open };
         window::run(gpu_preload, launch, |window| {

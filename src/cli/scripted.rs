@@ -9,9 +9,8 @@ use clap::ArgMatches;
 
 use super::agents::Agents;
 use super::connect::Connector;
-use super::{Usage, resumption, runtime, stops};
-use crate::agent;
-use crate::agent::ClientMode;
+use super::{UsageError, catch_stop_signals, resumption, runtime};
+use crate::agent::{self, ClientMode};
 use crate::config::Settings;
 use crate::frontends::headless::{self, Stops};
 use crate::protocol::{self, Attachment, Capability, CommandRegistry, MAX_PICTURES, NO_ATTACHMENTS, Op, Status};
@@ -20,13 +19,13 @@ use crate::workspace::attachments::chosen_by_user;
 pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
     let runtime = runtime()?;
     let agents = Agents::new(&runtime);
-    let mut stops = stops(&runtime)?;
+    let mut stops = catch_stop_signals(&runtime)?;
     let as_json = flags.get_flag("json");
-    let attachments = attachments(flags).map_err(Usage)?;
+    let attachments = attachments(flags).map_err(UsageError)?;
     let prompt = flags.get_one::<String>("prompt");
     let op = match prompt.map(|argument| runtime.block_on(request(argument, &attachments, &mut stops))) {
         Some(None) => return Ok(headless::CANCELLED.into()),
-        read => read.flatten().transpose().map_err(Usage)?,
+        read => read.flatten().transpose().map_err(UsageError)?,
     };
     let client_mode =
         if op.is_none() && std::io::stdin().is_terminal() { ClientMode::Interactive } else { ClientMode::Unattended };
@@ -47,7 +46,7 @@ pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
             offered
         }
         None => {
-            let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
+            let exec_policy = agent::exec_policy(&settings).map_err(UsageError)?;
             // Building the status reads files and searches PATH, and only the REPL's help shows it.
             let offered = if op.is_none() { agent::initial_status(&settings) } else { Status::default() };
             agents.start(settings, exec_policy, client_mode, resumption(flags), agent_handle).map(|()| offered)?

@@ -8,9 +8,8 @@ use clap::{Arg, ArgMatches, Command};
 use tokio::net::TcpListener;
 
 use super::agents::Agents;
-use super::{Usage, print, runtime, stops};
-use crate::agent::ClientMode;
-use crate::agent::{self, Resume};
+use super::{UsageError, catch_stop_signals, print, runtime};
+use crate::agent::{self, ClientMode, Resume};
 use crate::config::{NO_HOME, Settings};
 use crate::frontends::headless::{report, warn};
 use crate::frontends::remote::Token;
@@ -32,25 +31,26 @@ pub fn create_token(flags: &ArgMatches) -> Result<()> {
 /// Reads the token file. From then on the token is masked like a key.
 pub fn read_token(settings: &Settings) -> Result<Token> {
     let missing =
-        || Usage(anyhow!("--server and --connect need --token-file FILE; `zcoder-gui token FILE` creates one"));
-    let token = Token::read(settings.remote.token_file.as_ref().ok_or_else(missing)?).map_err(Usage)?;
+        || UsageError(anyhow!("--server and --connect need --token-file FILE; `zcoder-gui token FILE` creates one"));
+    let token = Token::read(settings.remote.token_file.as_ref().ok_or_else(missing)?).map_err(UsageError)?;
     settings.keys.add(token.secret());
     Ok(token)
 }
 
 pub fn run(settings: Settings, name: &str) -> Result<ExitCode> {
     let token = read_token(&settings)?;
-    let exec_policy = agent::exec_policy(&settings).map_err(Usage)?;
+    let exec_policy = agent::exec_policy(&settings).map_err(UsageError)?;
     let instance_lock = InstanceLock::take(settings.home.as_ref().context(NO_HOME)?, name)?;
     let runtime = runtime()?;
     let wanted = settings.remote.listens_on;
     let agents = Agents::new(&runtime);
-    let mut stops = stops(&runtime)?;
+    let mut stops = catch_stop_signals(&runtime)?;
     let (link, agent_handle) = protocol::channel();
     let listener = runtime.block_on(TcpListener::bind(wanted)).with_context(|| format!("cannot listen on {wanted}"))?;
     if settings.remote.allows_plain_http && !wanted.ip().to_canonical().is_loopback() {
         warn(
-            "other machines can reach this server in plain HTTP, where its token and all your work travel unencrypted. An SSH tunnel is safer.",
+            "other machines can reach this server in plain HTTP, where its token and all your work travel \
+             unencrypted. An SSH tunnel is safer.",
         );
     }
     report(&format!("{name} serves {} on {}", settings.workspace.display(), listener.local_addr()?));

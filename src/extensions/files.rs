@@ -9,9 +9,9 @@ use anyhow::{Result, ensure};
 use crate::workspace::files::encoding::{self, Encoding};
 use crate::workspace::secrets::has_secret_name;
 
-/// Reads up to `most` bytes of a file, or returns `None` if nothing is there. With a `project`, no link may lead out of
+/// Reads up to `max_bytes` of a file, or returns `None` if nothing is there. With a `project`, no link may lead out of
 /// it or to its secrets.
-pub fn read(path: &Path, project: Option<&Path>, most: usize) -> Result<Option<Vec<u8>>> {
+pub fn read(path: &Path, project: Option<&Path>, max_bytes: usize) -> Result<Option<Vec<u8>>> {
     let real = match path.canonicalize() {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             ensure!(!path.is_symlink(), "it is a link to nothing");
@@ -26,7 +26,7 @@ pub fn read(path: &Path, project: Option<&Path>, most: usize) -> Result<Option<V
     }
     ensure!(real.is_file(), "it is not a regular file");
     let mut bytes = Vec::new();
-    File::open(real)?.take(most as u64).read_to_end(&mut bytes)?;
+    File::open(real)?.take(max_bytes as u64).read_to_end(&mut bytes)?;
     Ok(Some(bytes))
 }
 

@@ -6,7 +6,7 @@ use super::database::encode;
 use super::{Database, Header, Result};
 use crate::protocol::*;
 
-const RECEIPTS_KEPT: usize = 1000;
+const MAX_RECEIPTS: usize = 1000;
 /// The tables that an undo hides rows of, each with the column that names an entry.
 const UNDOABLE_TABLES: [(&str, &str); 4] =
     [("entries", "id"), ("history", "entry"), ("turns", "entry"), ("agendas", "entry")];
@@ -68,7 +68,7 @@ impl Database {
             self.run("UPDATE inputs SET state = ? WHERE session = ? AND id = ?", [state, session, id])?;
             let prune = "DELETE FROM inputs WHERE key IN (
                 SELECT key FROM inputs WHERE session = ? AND state != 'accepted' ORDER BY key DESC LIMIT -1 OFFSET ?)";
-            self.run(prune, params![session, RECEIPTS_KEPT])
+            self.run(prune, params![session, MAX_RECEIPTS])
         };
         match change {
             Change::Entry(entry) => return self.put_entry(session, entry),
@@ -112,7 +112,8 @@ impl Database {
     fn undo(&self, session: &str, from: TurnId, card: EntryId, restored_files: bool) -> Result<()> {
         for (table, entry) in UNDOABLE_TABLES {
             let hide = format!(
-                "UPDATE {table} SET undone = ?3 WHERE session = ?1 AND undone IS NULL AND {entry} >= ?2 AND {entry} < ?3"
+                "UPDATE {table} SET undone = ?3 WHERE session = ?1 AND undone IS NULL
+                 AND {entry} >= ?2 AND {entry} < ?3"
             );
             self.run(&hide, params![session, from.0, card.0])?;
         }

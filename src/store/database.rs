@@ -55,7 +55,7 @@ impl Database {
     /// are, is left as it is.
     pub fn open(folder: &Path) -> Result<Self> {
         // Processes that switch a new database to WAL together fail as locked, whatever their busy timeout.
-        let _alone = lock_folder(folder)?;
+        let _lock = lock_folder(folder)?;
         let file = folder.join(FILE);
         // SQLite gives the mode of this file to those beside it. Closing any descriptor of an open
         // database would drop its locks, so one that exists is not touched.

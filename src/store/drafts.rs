@@ -108,7 +108,7 @@ impl ParkedDrafts {
     }
 
     pub fn save(&self, session: Option<&SessionId>, text: &str) -> io::Result<()> {
-        let _alone = (!text.is_empty()).then(|| lock_folder(&self.0)).transpose()?;
+        let _lock = (!text.is_empty()).then(|| lock_folder(&self.0)).transpose()?;
         write_draft(&self.file(session), text)
     }
 
@@ -117,7 +117,7 @@ impl ParkedDrafts {
     }
 
     pub fn save_attachments(&self, session: Option<&SessionId>, attachments: Vec<Attachment>) -> io::Result<()> {
-        let _alone = (!attachments.is_empty()).then(|| lock_folder(&self.0)).transpose()?;
+        let _lock = (!attachments.is_empty()).then(|| lock_folder(&self.0)).transpose()?;
         write_attachments(&self.file(session), attachments)
     }
 

@@ -42,7 +42,7 @@ pub fn change<T>(
     workspace: &Path,
     change: impl FnOnce(&mut Vec<String>) -> T,
 ) -> io::Result<T> {
-    let _alone = lock_folder(home)?;
+    let _lock = lock_folder(home)?;
     let file = home.join(file);
     let mut all = read(&file)?;
     let result = change(all.entry(key(workspace)).or_default());

@@ -33,7 +33,7 @@ pub fn load(home: &Path, file: &str) -> io::Result<Map<String, Value>> {
 
 /// Sets members of a file, and keeps those that other windows, or other releases, have set.
 pub fn set(home: &Path, file: &str, members: impl IntoIterator<Item = (String, Value)>) -> io::Result<()> {
-    let _alone = lock_folder(home)?;
+    let _lock = lock_folder(home)?;
     let mut all = load(home, file)?;
     all.extend(members);
     private::replace(&home.join(file), &format!("{:#}\n", Value::Object(all)))

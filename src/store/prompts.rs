@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::private;
 use crate::util::lock_folder;
 
-const KEPT: usize = 100;
+const MAX_PROMPTS: usize = 100;
 /// The most bytes in a saved prompt. Pasted blobs are recalled only in the window that sent them.
 const MAX_PROMPT_BYTES: usize = 4096;
 
@@ -39,7 +39,7 @@ impl PromptHistory {
         if !self.file.exists() {
             return Ok(());
         }
-        let _alone = lock_folder(&self.folder)?;
+        let _lock = lock_folder(&self.folder)?;
         let earlier = private::read(&self.file)?;
         let is_kept = |line: &&str| !serde_json::from_str::<String>(line).is_ok_and(|prompt| is_unwanted(&prompt));
         private::replace(&self.file, &earlier.split_inclusive('\n').filter(is_kept).collect::<String>())
@@ -50,13 +50,13 @@ impl PromptHistory {
             return Ok(());
         }
         // Other windows write here too. The file itself gets replaced, so its folder is locked.
-        let _alone = lock_folder(&self.folder)?;
+        let _lock = lock_folder(&self.folder)?;
         let earlier = private::read(&self.file)?;
         let line = serde_json::to_string(prompt)?;
         let mut lines: Vec<_> = earlier.lines().collect();
         if lines.last() != Some(&line.as_str()) {
             lines.push(&line);
         }
-        private::replace(&self.file, &(lines[lines.len().saturating_sub(KEPT)..].join("\n") + "\n"))
+        private::replace(&self.file, &(lines[lines.len().saturating_sub(MAX_PROMPTS)..].join("\n") + "\n"))
     }
 }

@@ -15,8 +15,8 @@ const MAX_HITS: usize = 100;
 const HITS_PER_SESSION: usize = 5;
 /// The index holds trigrams, so it knows nothing of shorter words.
 const MIN_INDEXED_CHARS: usize = 3;
-const EXCERPT_BEFORE: usize = 16;
-const EXCERPT_AFTER: usize = 160;
+const EXCERPT_BYTES_BEFORE: usize = 16;
+const EXCERPT_BYTES_AFTER: usize = 160;
 
 impl Database {
     pub(super) fn index(&self, key: i64, entry: &Entry) -> Result<()> {
@@ -90,8 +90,8 @@ fn hit(session: &SessionSummary, entry: &Entry, words: &[Regex]) -> Option<Searc
     };
     let (part, bytes) = words.iter().map(places).min_by_key(Vec::len)?.into_iter().next()?;
     let text = part.source(&entry.body);
-    let start = text.floor_char_boundary(bytes.start.saturating_sub(EXCERPT_BEFORE));
-    let around = &text[start..text.floor_char_boundary(bytes.end + EXCERPT_AFTER)];
+    let start = text.floor_char_boundary(bytes.start.saturating_sub(EXCERPT_BYTES_BEFORE));
+    let around = &text[start..text.floor_char_boundary(bytes.end + EXCERPT_BYTES_AFTER)];
     let excerpt = format!("{}{}", if start > 0 { "…" } else { "" }, one_line(around));
     let at = |byte| Anchor { entry: entry.id, part, byte };
     Some(SearchHit { session: session.clone(), place: Some(at(bytes.start)..at(bytes.end)), excerpt })

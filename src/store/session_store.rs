@@ -11,7 +11,7 @@ use super::{Change, Database, Error, FILE, Header, Location, Result, Scope};
 use crate::protocol::{SessionId, SessionSummary};
 use crate::util::block_in_place;
 
-const LOCKS: &str = "zcoder-gui.live";
+const LOCKS_FOLDER: &str = "zcoder-gui.live";
 
 /// The store as the sessions of one process share it.
 #[derive(Clone)]
@@ -45,6 +45,7 @@ pub struct Store {
     claims: HashMap<SessionId, LockFile>,
 }
 
+/// A session that is held in memory, and why the disk has not taken it.
 struct UnsavedSession {
     cause: String,
     /// Memory has all that the disk had, so it may take the place of that.
@@ -107,10 +108,10 @@ impl Store {
         else {
             return true;
         };
-        match private::try_lock(&folder.join(LOCKS), &private::file_name_of(session)) {
+        match private::try_lock(&folder.join(LOCKS_FOLDER), &private::file_name_of(session)) {
             Ok(Some(lock)) => _ = self.claims.insert(session.clone(), lock),
             Ok(None) => return false,
-            Err(error) => self.disk_error = Some(format!("{}: {error}", folder.join(LOCKS).display())),
+            Err(error) => self.disk_error = Some(format!("{}: {error}", folder.join(LOCKS_FOLDER).display())),
         }
         true
     }
@@ -122,12 +123,12 @@ impl Store {
         }
     }
 
-    fn holder(&self, session: &SessionId) -> Option<&Database> {
+    fn database_of(&self, session: &SessionId) -> Option<&Database> {
         if self.unsaved.contains_key(session) { self.memory.as_ref() } else { self.disk.as_ref() }
     }
 
     pub fn locate(&self, session: &SessionId) -> Option<Location> {
-        self.holder(session).map(Database::location)
+        self.database_of(session).map(Database::location)
     }
 
     /// Returns where both databases are. Memory comes first, as it has the later state of a session that both hold.
@@ -141,7 +142,7 @@ impl Store {
         session: &SessionId,
         query: impl FnOnce(&Database) -> Result<T>,
     ) -> std::result::Result<Option<T>, String> {
-        self.holder(session).map(query).transpose().map_err(|error| self.failed(&error))
+        self.database_of(session).map(query).transpose().map_err(|error| self.failed(&error))
     }
 
     pub fn summaries(&mut self, scope: &Scope) -> std::result::Result<Vec<SessionSummary>, String> {

@@ -23,5 +23,5 @@ impl NamedFiles {
 }
 
 fn hash(path: &WorkspacePath, workspace: &Workspace) -> Option<blake3::Hash> {
-    Some(blake3::hash(&workspace.snapshot(path).ok()??.bytes))
+    Some(blake3::hash(&workspace.read_file(path).ok()??.bytes))
 }

@@ -14,7 +14,7 @@ pub struct ManifestCheck {
 /// Returns the check of the first manifest that implies one, provided that its program is installed.
 pub fn check_command(workspace: &Workspace) -> Option<ManifestCheck> {
     let read = |name: &str| {
-        let file = workspace.snapshot(&workspace.resolve(name).ok()?).ok()??;
+        let file = workspace.read_file(&workspace.resolve(name).ok()?).ok()??;
         Some(encoding_rs::UTF_8.decode(&file.bytes).0.into_owned())
     };
     let exists = |name: &str| workspace.root().join(name).is_file();

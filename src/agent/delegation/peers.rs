@@ -105,7 +105,7 @@ impl TurnContext {
         };
         let peer = peer
             .with_context(|| format!("no agent {target:?} is running. Take an exact instance_id from list_agents."))?;
-        let letter = relay.letter(&peer, message)?;
+        let request = relay.task_request(&peer, message)?;
         let question = ApprovalRequest::External {
             question: format!("Send this task to the agent in {}?", quoted(&peer.project)),
             text: format!("To {target} in {}:\n{message}", quoted(&peer.workspace)),
@@ -117,7 +117,7 @@ impl TurnContext {
         if let Err(refusal) = permit(question, &self.tool_context, card.approver()).await {
             return Ok(refusal);
         }
-        let Some(sent) = self.tool_context.cancel.run_until_cancelled(relay.send(&peer, &letter)).await else {
+        let Some(sent) = self.tool_context.cancel.run_until_cancelled(relay.send(&peer, &request)).await else {
             return Ok(ToolOutput::failure(
                 "stopped: it may have arrived",
                 "the user stopped the work, and the message may or may not have arrived.",

@@ -233,7 +233,7 @@ impl EditFinder<'_> {
     }
 
     fn read(&self, path: &str) -> Option<String> {
-        let file = self.workspace.snapshot(&self.workspace.resolve(path).ok()?).ok()??;
+        let file = self.workspace.read_file(&self.workspace.resolve(path).ok()?).ok()??;
         Some(encoding::text_of(&file.bytes).replace("\r\n", "\n"))
     }
 }

@@ -46,7 +46,7 @@ impl WrittenFiles {
         observed.retain(|path| !is_log(path));
         for path in &self.paths {
             // A file that cannot be compared is still named, if the snapshots have seen it change.
-            let _ = context.workspace.snapshot(path).and_then(|now| self.changes.set(path, now));
+            let _ = context.workspace.read_file(path).and_then(|now| self.changes.set(path, now));
         }
         let mut diffs = self.changes.diffs();
         for diff in &mut diffs {

@@ -121,7 +121,8 @@ impl Launch {
         let [mut stdout, mut stderr] = [(); 2].map(|()| Capture::new(MAX_OUTPUT_BYTES));
         let input = format!("{input}\n");
         let sinks = (&mut stdout, &mut stderr);
-        let running = process::run_apart(command, Some(&input), hook.timeout, sinks, Leftovers::Kept, &context.cancel);
+        let running =
+            process::run_with_stderr(command, Some(&input), hook.timeout, sinks, Leftovers::Kept, &context.cancel);
         let ending = running.await.context("it cannot be started")?;
         if let Some(Handover { file, .. }) = environment {
             let mut exports = String::new();

@@ -35,7 +35,7 @@ pub struct SetupCommand {
 impl SetupCommand {
     pub fn find(checkout: &Workspace) -> Result<Option<Self>> {
         for (file, table, key) in SOURCES {
-            let Some(contents) = checkout.snapshot(&checkout.resolve(file)?)? else { continue };
+            let Some(contents) = checkout.read_file(&checkout.resolve(file)?)? else { continue };
             let settings: toml::Table =
                 text_of(&contents.bytes).parse().with_context(|| format!("{file} is not TOML"))?;
             match settings.get(table).and_then(|table| table.get(key)) {

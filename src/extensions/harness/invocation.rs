@@ -24,7 +24,7 @@ const WORKER: &str = "You work for another coding agent. Do the task inside the 
     Nobody can answer questions.";
 
 /// Adds the harness's arguments to the command, and returns what goes to its stdin.
-pub fn complete(
+pub fn add_arguments(
     command: &mut Command,
     harness_request: &HarnessRequest,
     model: &str,
@@ -87,7 +87,7 @@ pub fn complete(
             if !is_worker && has_opencode_files(&folder) {
                 prompt +=
                     &format!("\n\nThe workspace is {}. Give every tool an absolute path in it.", folder.display());
-                folder = keep_away(command, settings)?;
+                folder = start_outside_project(command, settings)?;
             }
             command.arg("--dir").arg(folder);
             let variant = &settings.team.harnesses.opencode_variant;
@@ -116,7 +116,7 @@ fn has_opencode_files(workspace: &Path) -> bool {
 
 /// Makes the command start in a folder of our own, and returns that folder. OpenCode 1.19 runs the plugins of the
 /// project that it starts in, whatever it is told.
-pub fn keep_away(command: &mut Command, settings: &Settings) -> Result<PathBuf> {
+pub fn start_outside_project(command: &mut Command, settings: &Settings) -> Result<PathBuf> {
     let folder = std::path::absolute(settings.home.as_ref().context(NO_HOME)?.join("opencode-folder"))?;
     std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
     command.current_dir(&folder).env("PWD", &folder);

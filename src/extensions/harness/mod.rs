@@ -19,10 +19,10 @@ use crate::workspace::process::{self, Ending, Sink, environment};
 /// The most bytes that are kept of a harness's stdout. Its events carry the output of every command, so this is far
 /// more than any answer.
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
-const MAX_COMPLAINT_CHARS: usize = 4000;
+const MAX_STDERR_CHARS: usize = 4000;
 /// The longest request. Linux takes 128 KiB in one argument.
 const MAX_REQUEST_BYTES: usize = 100 << 10;
-const LISTING_TIME: Duration = Duration::from_secs(60);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn choice(harness: Harness, settings: &Settings) -> &HarnessChoice {
     let all = &settings.team.harnesses;
@@ -85,7 +85,7 @@ impl Run {
             MAX_REQUEST_BYTES >> 10
         );
         let mut command = command(harness_request.harness, settings)?;
-        let input = invocation::complete(&mut command, harness_request, model, settings)?;
+        let input = invocation::add_arguments(&mut command, harness_request, model, settings)?;
         Ok(Self { harness: harness_request.harness, command, input, timeout: settings.team.harnesses.timeout })
     }
 
@@ -97,10 +97,10 @@ impl Run {
         cancel: &CancellationToken,
     ) -> Result<Option<(String, String)>> {
         let title = self.harness.title();
-        let Some((output, complaint)) = self.outputs(tick, cancel).await? else { return Ok(None) };
+        let Some((output, stderr)) = self.outputs(tick, cancel).await? else { return Ok(None) };
         let text =
-            answer(&output).map_err(|reason| anyhow!("{title} failed: {}", failure_text(Err(reason), &complaint)))?;
-        Ok(Some((text, complaint)))
+            answer(&output).map_err(|reason| anyhow!("{title} failed: {}", failure_text(Err(reason), &stderr)))?;
+        Ok(Some((text, stderr)))
     }
 
     /// Runs the harness, and returns its stdout and stderr if it succeeds, or `None` if cancelled.
@@ -110,41 +110,42 @@ impl Run {
         cancel: &CancellationToken,
     ) -> Result<Option<(String, String)>> {
         let Self { harness, command, input, timeout } = self;
-        let mut output = Timed { kept: Capture::new(MAX_OUTPUT_BYTES), began: Instant::now(), tick };
-        let mut errors = Capture::new(MAX_COMPLAINT_CHARS);
+        let mut output = TimedOutput { kept: Capture::new(MAX_OUTPUT_BYTES), began: Instant::now(), tick };
+        let mut errors = Capture::new(MAX_STDERR_CHARS);
         let sinks = (&mut output, &mut errors);
         let ending =
-            process::run_apart(command, input.as_deref(), timeout, sinks, process::Leftovers::Killed, cancel).await;
+            process::run_with_stderr(command, input.as_deref(), timeout, sinks, process::Leftovers::Killed, cancel)
+                .await;
         let title = harness.title();
         let output = output.kept.into_text();
-        let complaint = decode::unstyled(&errors.into_text());
+        let stderr = decode::unstyled(&errors.into_text());
         let how = match ending.with_context(|| format!("{title} cannot be started"))? {
-            Ending::Exited(0) => return Ok(Some((output, complaint))),
+            Ending::Exited(0) => return Ok(Some((output, stderr))),
             Ending::Cancelled => return Ok(None),
             Ending::TimedOut => format!("was stopped after {} seconds", timeout.as_secs()),
             Ending::Exited(code) => format!("failed with exit {code}"),
             Ending::Signalled(signal) => format!("failed with signal {signal}"),
         };
         // Some harnesses give the reason only on stdout.
-        bail!("{title} {how}: {}", failure_text(answer(&output), &complaint))
+        bail!("{title} {how}: {}", failure_text(answer(&output), &stderr))
     }
 }
 
-/// Joins what a harness has said on stdout and on stderr. Silence on stdout is worth telling only if stderr is empty too.
-fn failure_text(answer: Result<String, NoAnswer>, complaint: &str) -> String {
+/// Joins what a harness has said on stdout and on stderr. That it gave no answer is told only if both are empty.
+fn failure_text(answer: Result<String, NoAnswer>, stderr: &str) -> String {
     let said = match answer {
         Ok(text) => text,
-        Err(NoAnswer::Silence) if !complaint.is_empty() => String::new(),
+        Err(NoAnswer::Silence) if !stderr.is_empty() => String::new(),
         Err(reason) => reason.to_string(),
     };
-    format!("{}\n{complaint}", abridge_characters(&said, MAX_COMPLAINT_CHARS)).trim().to_owned()
+    format!("{}\n{stderr}", abridge_characters(&said, MAX_STDERR_CHARS)).trim().to_owned()
 }
 
 /// Lists OpenCode's models as `provider/model`. Returns `None` if cancelled.
 pub async fn opencode_models(settings: &Settings, cancel: &CancellationToken) -> Result<Option<Vec<String>>> {
     let mut command = command(Harness::OpenCode, settings)?;
-    invocation::keep_away(command.arg("models"), settings)?;
-    let run = Run { harness: Harness::OpenCode, command, input: None, timeout: LISTING_TIME };
+    invocation::start_outside_project(command.arg("models"), settings)?;
+    let run = Run { harness: Harness::OpenCode, command, input: None, timeout: LISTING_TIMEOUT };
     let Some((output, _)) = run.outputs(&|_| {}, cancel).await? else { return Ok(None) };
     let names: Vec<_> = decode::unstyled(&output)
         .lines()
@@ -164,13 +165,14 @@ pub fn is_opencode_model(name: &str) -> bool {
     has_parts && !name.starts_with('-') && !name.contains(char::is_whitespace)
 }
 
-struct Timed<'a> {
+/// Keeps a harness's stdout, and tells `tick` how long it has run.
+struct TimedOutput<'a> {
     kept: Capture,
     began: Instant,
     tick: &'a (dyn Fn(Duration) + Sync),
 }
 
-impl Sink for Timed<'_> {
+impl Sink for TimedOutput<'_> {
     fn write(&mut self, bytes: &[u8]) {
         self.kept.write(bytes);
     }

@@ -12,7 +12,7 @@ use crate::protocol::quoted;
 const HOOKS_FOLDER: &str = ".claude/hooks";
 const ENDINGS: [&str; 12] = ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php"];
 /// These hold what a script's tools make, which changes by itself.
-const MADE_FOLDERS: [&str; 4] = ["node_modules", "__pycache__", ".venv", "venv"];
+const GENERATED_FOLDERS: [&str; 4] = ["node_modules", "__pycache__", ".venv", "venv"];
 const MAX_ENTRIES: usize = 2000;
 /// A larger file is a program, of which only the start and the size are looked at.
 const MAX_HASHED_BYTES: u64 = 4 << 20;
@@ -27,7 +27,7 @@ impl Scripts {
     pub fn of(hooks: &[Hook], folder: &Path) -> Self {
         let mut walk = ignore::WalkBuilder::new(folder.join(HOOKS_FOLDER));
         walk.standard_filters(false).sort_by_file_name(Ord::cmp);
-        walk.filter_entry(|entry| MADE_FOLDERS.iter().all(|name| entry.file_name() != *name));
+        walk.filter_entry(|entry| GENERATED_FOLDERS.iter().all(|name| entry.file_name() != *name));
         let in_folder = walk.build().take(MAX_ENTRIES).flatten().map(ignore::DirEntry::into_path);
         let named = hooks.iter().flat_map(relative_words).take(MAX_ENTRIES).map(|word| folder.join(word));
         let entry = |path: PathBuf| Some((path.strip_prefix(folder).ok()?.to_owned(), hash_of_script(&path)?));

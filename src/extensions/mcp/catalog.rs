@@ -23,7 +23,7 @@ pub struct Catalog {
     /// The version of the protocol that the server speaks.
     pub version: String,
     pub instructions: String,
-    pub tools: Vec<Listed>,
+    pub tools: Vec<ListedTool>,
     pub prompts: Vec<Prompt>,
     /// The URIs of the resources.
     pub resources: Vec<String>,
@@ -65,7 +65,7 @@ impl Catalog {
 
 /// A tool as its server describes it.
 #[derive(Clone, PartialEq)]
-pub struct Listed {
+pub struct ListedTool {
     pub name: String,
     pub description: String,
     pub schema: Value,
@@ -98,7 +98,7 @@ impl Pages {
 }
 
 /// Lists a server's tools. `Ok(Err(..))` is a request that has failed, and `Err` a list that is too large.
-pub async fn tools(session: &Session) -> Result<Result<Vec<Listed>, ServiceError>> {
+pub async fn tools(session: &Session) -> Result<Result<Vec<ListedTool>, ServiceError>> {
     let is_declared = session.peer_info().is_some_and(|info| info.capabilities.tools.is_some());
     let mut tools = BTreeMap::new();
     let mut pages = Pages::default();
@@ -157,9 +157,9 @@ fn can_be_typed(uri: &str) -> bool {
     uri.len() <= MAX_URI_BYTES && !uri.contains(char::is_control)
 }
 
-fn listed(tool: model::Tool) -> Listed {
+fn listed(tool: model::Tool) -> ListedTool {
     let hints = tool.annotations.unwrap_or_default();
-    Listed {
+    ListedTool {
         name: tool.name.into_owned(),
         description: tool.description.map(Into::into).or(tool.title).unwrap_or_default(),
         schema: Value::Object((*tool.input_schema).clone()),

@@ -12,9 +12,9 @@ use serde_json::{Map, Value};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::catalog::{self, Listed};
+use super::catalog::{self, ListedTool};
 use super::definition::{Definition, Transport};
-use super::handler::{Changes, Handler, Session};
+use super::handler::{Handler, ListChanges, Session};
 use super::handshake::{self, Greeting};
 use super::http::{self, Rejection};
 use super::program::Program;
@@ -54,7 +54,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(changes: Arc<Changes>) -> Self {
+    pub fn new(changes: Arc<ListChanges>) -> Self {
         Self { handler: Handler::new(changes), ..Self::default() }
     }
 
@@ -159,7 +159,7 @@ impl Connection {
         info.and_then(|info| info.instructions.clone()).unwrap_or_default()
     }
 
-    pub async fn list_tools(&self) -> Result<Vec<Listed>> {
+    pub async fn list_tools(&self) -> Result<Vec<ListedTool>> {
         self.handler.changes.tools.store(false, Ordering::Relaxed);
         match catalog::tools(self.session()?).await? {
             Ok(tools) => Ok(tools),

@@ -1,7 +1,7 @@
 //! The user's `mcp.json`, and the project's `.mcp.json`, which counts only while its exact bytes are trusted.
 
 use std::collections::BTreeMap;
-use std::fs::{self};
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -39,7 +39,7 @@ pub struct Configured {
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with mcpServers")]
-struct Top<'a> {
+struct FileJson<'a> {
     #[serde(rename = "mcpServers", borrow)]
     servers: BTreeMap<String, &'a RawValue>,
 }
@@ -135,7 +135,7 @@ impl File {
         let text = self.text();
         let place = self.path.display();
         let mut configured = Configured::default();
-        let top: Top = serde_json::from_str(&text)
+        let top: FileJson = serde_json::from_str(&text)
             .map_err(mistake)
             .map_err(|(line, problem)| anyhow!("{place}:{line}: {problem}"))?;
         ensure!(top.servers.len() <= MAX_SERVERS, "{place}: it has more than {MAX_SERVERS} servers");
@@ -181,7 +181,7 @@ impl File {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        serde_json::from_str::<Top>(&self.text()).is_ok_and(|top| top.servers.contains_key(name))
+        serde_json::from_str::<FileJson>(&self.text()).is_ok_and(|top| top.servers.contains_key(name))
     }
 
     /// Changes the file's servers and saves it. A project's file stays trusted if it was, and a new one becomes so, but

@@ -16,13 +16,13 @@ pub type Session = RunningService<RoleClient, Handler>;
 
 /// Which of a server's lists have changed since we last read them.
 #[derive(Default)]
-pub struct Changes {
+pub struct ListChanges {
     pub tools: AtomicBool,
     pub prompts: AtomicBool,
     pub resources: AtomicBool,
 }
 
-impl Changes {
+impl ListChanges {
     fn flags(&self) -> [&AtomicBool; 3] {
         [&self.tools, &self.prompts, &self.resources]
     }
@@ -39,10 +39,10 @@ impl Changes {
 }
 
 /// Marks every list as changed if it is dropped before `finish`, as when the user stops the work.
-pub struct Reading<'a>(Option<&'a Changes>);
+pub struct RefreshGuard<'a>(Option<&'a ListChanges>);
 
-impl<'a> Reading<'a> {
-    pub fn begin(changes: &'a Changes) -> Self {
+impl<'a> RefreshGuard<'a> {
+    pub fn begin(changes: &'a ListChanges) -> Self {
         Self(Some(changes))
     }
 
@@ -51,7 +51,7 @@ impl<'a> Reading<'a> {
     }
 }
 
-impl Drop for Reading<'_> {
+impl Drop for RefreshGuard<'_> {
     fn drop(&mut self) {
         if let Some(changes) = self.0 {
             changes.mark_all();
@@ -62,13 +62,13 @@ impl Drop for Reading<'_> {
 /// Answers a server's own requests, notes its notifications, and notices if it floods us with either.
 #[derive(Clone, Default)]
 pub struct Handler {
-    pub changes: Arc<Changes>,
+    pub changes: Arc<ListChanges>,
     pub flooded: CancellationToken,
     unasked: Arc<AtomicUsize>,
 }
 
 impl Handler {
-    pub fn new(changes: Arc<Changes>) -> Self {
+    pub fn new(changes: Arc<ListChanges>) -> Self {
         Self { changes, ..Self::default() }
     }
 

@@ -13,15 +13,16 @@ use crate::config::{Settings, expanded};
 use crate::workspace::process::{self, environment};
 
 /// Programs that run what they find in the current folder in place of what was asked for.
-const LAUNCHERS: &str = "npx npm pnpx pnpm yarn bunx bun deno uv poetry pipenv pdm cargo go bundle mise";
+#[rustfmt::skip]
+const LAUNCHERS: [&str; 16] = [
+    "npx", "npm", "pnpx", "pnpm", "yarn", "bunx", "bun", "deno", "uv", "poetry", "pipenv", "pdm", "cargo", "go",
+    "bundle", "mise",
+];
 
 fn takes_code_from_its_folder(line: &str) -> bool {
     let words: Vec<_> = line.split_whitespace().map(|word| word.rsplit('/').next().unwrap_or(word)).collect();
     let is_python = words.iter().any(|word| word.starts_with("python"));
-    words.iter().any(|word| {
-        LAUNCHERS.split(' ').any(|launcher| launcher == *word)
-            || (is_python && (word.starts_with("-m") || *word == "-c"))
-    })
+    words.iter().any(|word| LAUNCHERS.contains(word) || (is_python && (word.starts_with("-m") || *word == "-c")))
 }
 
 pub fn command(
@@ -38,7 +39,7 @@ pub fn command(
     let name = expand(program)?;
     let arguments = arguments.iter().map(|argument| expand(argument)).collect::<Result<Vec<_>>>()?;
     // Nobody has trusted the workspace to supply the user's own servers.
-    let keeps_away = scope != Scope::Project
+    let starts_outside_project = scope != Scope::Project
         && folder.is_empty()
         && takes_code_from_its_folder(&format!("{name} {}", arguments.join(" ")));
     // The paths in a project's file start from its own folder, which may be above the workspace.
@@ -54,7 +55,7 @@ pub fn command(
         process::find_program(&name).with_context(|| format!("{name} is not on PATH"))?
     };
     let mut command = environment::command(program);
-    match settings.home.as_ref().filter(|_| keeps_away).map(|home| home.join("mcp-folder")) {
+    match settings.home.as_ref().filter(|_| starts_outside_project).map(|home| home.join("mcp-folder")) {
         Some(own) => {
             std::fs::create_dir_all(&own).with_context(|| format!("cannot make {}", own.display()))?;
             let anchored = |argument: String| {

@@ -13,22 +13,23 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::workspace::process::{Control, ProcessGroup};
+use crate::workspace::process::{ControllingTty, ProcessGroup};
 
 /// The most bytes and lines that a server may print between two requests of ours. One that prints more is stopped.
 const MAX_BYTES: u64 = 32 << 20;
 const MAX_LINES: u64 = 50_000;
 const LOG_BYTES: usize = 1500;
 /// The time allowed for each step of an ending: the last output, a closed stdin, SIGTERM.
-const GRACE: Duration = Duration::from_millis(200);
+const SHUTDOWN_STEP_TIMEOUT: Duration = Duration::from_millis(200);
 const NUDGE_INTERVAL: Duration = Duration::from_secs(1);
 /// A harmless notification: every version of the protocol has a server ignore the cancellation of a request that it
 /// does not know.
 const NUDGE: &[u8] =
     b"{\"jsonrpc\":\"2.0\",\"method\":\"notifications/cancelled\",\"params\":{\"requestId\":\"none\"}}\n";
 
+/// What is known of the process: how much it has printed since our last request, and how it has ended.
 #[derive(Default)]
-struct Facts {
+struct ProcessState {
     /// The process group. It is taken when the process has ended, after which its id may be another's.
     session: Option<ProcessGroup>,
     bytes: u64,
@@ -38,9 +39,10 @@ struct Facts {
     ending: Option<String>,
 }
 
+/// What a program's handle shares with the tasks that read its output.
 #[derive(Clone)]
 struct Shared {
-    facts: Arc<Mutex<Facts>>,
+    state: Arc<Mutex<ProcessState>>,
     ended: CancellationToken,
     /// Where the server's messages go; ours go to `stdin`. Both outlast a handshake that fails.
     sink: Arc<tokio::sync::Mutex<Option<DuplexStream>>>,
@@ -53,13 +55,13 @@ pub struct Program(Shared);
 impl Program {
     pub fn start(mut command: Command) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut child, session) = ProcessGroup::start(command, Control::Apart)?;
+        let (mut child, session) = ProcessGroup::start(command, ControllingTty::Hidden)?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        let facts = Arc::new(Mutex::new(Facts { session: Some(session), ..Facts::default() }));
+        let state = Arc::new(Mutex::new(ProcessState { session: Some(session), ..ProcessState::default() }));
         let sink = Arc::default();
         let stdin = Arc::new(Some(stdin).into());
-        let shared = Shared { facts, ended: CancellationToken::new(), sink, stdin };
+        let shared = Shared { state, ended: CancellationToken::new(), sink, stdin };
         tokio::spawn(shared.clone().supervise(child, stdout, stderr));
         Ok(Self(shared))
     }
@@ -78,15 +80,15 @@ impl Program {
     }
 
     pub fn expect_reply(&self) {
-        let mut facts = self.0.facts();
-        facts.bytes = 0;
-        facts.lines = 0;
+        let mut state = self.0.state();
+        state.bytes = 0;
+        state.lines = 0;
     }
 
     /// Returns how the program has ended, waiting a moment for it to do so.
     pub async fn ending(&self) -> Option<String> {
-        let _ = timeout(3 * GRACE, self.0.ended.cancelled()).await;
-        self.0.facts().ending.clone()
+        let _ = timeout(3 * SHUTDOWN_STEP_TIMEOUT, self.0.ended.cancelled()).await;
+        self.0.state().ending.clone()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -94,7 +96,7 @@ impl Program {
     }
 
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(self.0.facts().log.make_contiguous()).trim().to_owned()
+        String::from_utf8_lossy(self.0.state().log.make_contiguous()).trim().to_owned()
     }
 
     pub async fn stop(&self) {
@@ -102,11 +104,11 @@ impl Program {
             self.0.stdin.lock().await.take();
             self.0.ended.cancelled().await;
         };
-        if timeout(GRACE, close_stdin).await.is_err() {
-            if let Some(session) = &self.0.facts().session {
+        if timeout(SHUTDOWN_STEP_TIMEOUT, close_stdin).await.is_err() {
+            if let Some(session) = &self.0.state().session {
                 session.signal(Signal::TERM);
             }
-            let _ = timeout(GRACE, self.0.ended.cancelled()).await;
+            let _ = timeout(SHUTDOWN_STEP_TIMEOUT, self.0.ended.cancelled()).await;
         }
     }
 }
@@ -131,17 +133,17 @@ async fn feed(source: DuplexStream, stdin: &mut ChildStdin, is_probe: bool) -> i
 
 impl Drop for Program {
     fn drop(&mut self) {
-        self.0.facts().session = None;
+        self.0.state().session = None;
     }
 }
 
 impl Shared {
-    fn facts(&self) -> MutexGuard<'_, Facts> {
-        self.facts.lock()
+    fn state(&self) -> MutexGuard<'_, ProcessState> {
+        self.state.lock()
     }
 
     fn log(&self, bytes: &[u8]) {
-        let log = &mut self.facts().log;
+        let log = &mut self.state().log;
         log.extend(&bytes[bytes.len().saturating_sub(LOG_BYTES)..]);
         log.drain(..log.len().saturating_sub(LOG_BYTES));
     }
@@ -153,21 +155,21 @@ impl Shared {
         // Its children may keep stdout open.
         let exit = async {
             let _ = child.wait().await;
-            tokio::time::sleep(GRACE).await;
+            tokio::time::sleep(SHUTDOWN_STEP_TIMEOUT).await;
         };
         let offence = tokio::select! {
             offence = self.pass_on(stdout) => offence,
             () = exit => None,
         };
-        let ending = match timeout(GRACE, child.wait()).await {
+        let ending = match timeout(SHUTDOWN_STEP_TIMEOUT, child.wait()).await {
             _ if let Some(offence) = offence => format!("{offence}, and was stopped"),
             Ok(Ok(status)) => format!("it ended with {status}"),
             _ => "it closed its output".to_owned(),
         };
-        self.facts().session = None;
-        let _ = timeout(GRACE, &mut logging).await;
+        self.state().session = None;
+        let _ = timeout(SHUTDOWN_STEP_TIMEOUT, &mut logging).await;
         logging.abort();
-        self.facts().ending = Some(ending);
+        self.state().ending = Some(ending);
         self.ended.cancel();
         self.sink.lock().await.take();
     }
@@ -181,10 +183,10 @@ impl Shared {
                 return None;
             };
             {
-                let mut facts = self.facts();
-                facts.bytes += length as u64;
-                facts.lines += 1;
-                if facts.bytes >= MAX_BYTES || facts.lines > MAX_LINES {
+                let mut state = self.state();
+                state.bytes += length as u64;
+                state.lines += 1;
+                if state.bytes >= MAX_BYTES || state.lines > MAX_LINES {
                     return Some("it flooded its output".to_owned());
                 }
             }

@@ -37,7 +37,8 @@ pub struct Portable {
     pub renamed: Vec<(String, String)>,
 }
 
-struct Walk<'a> {
+/// One pass over a schema, with the bounds that keep references from multiplying it.
+struct Simplifier<'a> {
     root: &'a Value,
     /// Roughly how many more bytes the schema may take.
     room: usize,
@@ -47,7 +48,7 @@ struct Walk<'a> {
 
 pub fn portable(schema: &Value) -> Portable {
     let mut top =
-        Walk { root: schema, room: MAX_GROWTH * schema.to_string().len(), open: Vec::new() }.simplify(schema, 0);
+        Simplifier { root: schema, room: MAX_GROWTH * schema.to_string().len(), open: Vec::new() }.simplify(schema, 0);
     for mut branch in take_list(&mut top, "anyOf") {
         if let Some(branch) = branch.as_object_mut() {
             branch.remove("required");
@@ -107,13 +108,13 @@ fn merge(into: &mut Map<String, Value>, other: Value) {
     }
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Simplifier<'a> {
     fn simplify(&mut self, schema: &'a Value, depth: usize) -> Map<String, Value> {
         if depth > MAX_DEPTH || self.room == 0 {
             return Map::new();
         }
         self.room = self.room.saturating_sub(own_size(schema));
-        let mut simple = own_facts(schema);
+        let mut simple = own_keywords(schema);
         let list = |name: &str| schema[name].as_array().into_iter().flatten();
         if let Some(properties) = schema["properties"].as_object() {
             let simplify = |(name, property): (&String, &'a Value)| {
@@ -129,7 +130,7 @@ impl<'a> Walk<'a> {
         if let Some(reference) = schema["$ref"].as_str() {
             match reference.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer)) {
                 Some(target) if self.open.contains(&reference) => {
-                    merge(&mut simple, json!({"type": own_facts(target).get("type").unwrap_or(&json!("object"))}))
+                    merge(&mut simple, json!({"type": own_keywords(target).get("type").unwrap_or(&json!("object"))}))
                 }
                 Some(target) => {
                     self.open.push(reference);
@@ -175,15 +176,15 @@ fn own_size(schema: &Value) -> usize {
 }
 
 /// Returns what a schema says by itself, without the schemas that it holds or refers to.
-fn own_facts(schema: &Value) -> Map<String, Value> {
-    let mut facts = Map::new();
+fn own_keywords(schema: &Value) -> Map<String, Value> {
+    let mut keywords = Map::new();
     let kinds = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
     let kinds: Vec<_> = TYPES.into_iter().filter(|known| kinds.iter().any(|kind| kind == known)).collect();
     let typed = |kind: &&str| if *kind == "array" { json!({"type": kind, "items": {}}) } else { json!({"type": kind}) };
     match kinds[..] {
         [] => None,
-        [kind] => facts.insert("type".into(), kind.into()),
-        _ => facts.insert("anyOf".into(), kinds.iter().map(typed).collect()),
+        [kind] => keywords.insert("type".into(), kind.into()),
+        _ => keywords.insert("anyOf".into(), kinds.iter().map(typed).collect()),
     };
     let limits = LIMITS.iter().filter(|name| !schema[name].is_null()).map(|name| format!("{name}: {}", schema[name]));
     let limits = Some(limits.collect::<Vec<_>>().join(", "))
@@ -192,7 +193,7 @@ fn own_facts(schema: &Value) -> Map<String, Value> {
     let cut = |text: &str| text[..text.floor_char_boundary(MAX_DESCRIPTION_BYTES)].to_owned();
     let description = cut(schema["description"].as_str().unwrap_or_default()) + &cut(&limits.unwrap_or_default());
     if !description.trim().is_empty() {
-        facts.insert("description".into(), description.trim().into());
+        keywords.insert("description".into(), description.trim().into());
     }
     let choices = schema["enum"].as_array().map(Vec::as_slice).or(schema.get("const").map(std::slice::from_ref));
     let is_short = |choice: &&Value| {
@@ -203,9 +204,9 @@ fn own_facts(schema: &Value) -> Map<String, Value> {
     let choices: Vec<_> =
         choices.filter(|all| all.len() <= MAX_CHOICES).into_iter().flatten().filter(is_short).cloned().collect();
     if !choices.is_empty() {
-        facts.insert("enum".into(), choices.into());
+        keywords.insert("enum".into(), choices.into());
     }
-    facts
+    keywords
 }
 
 #[cfg(test)]

@@ -10,10 +10,10 @@ use serde_json::{Map, Value};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::catalog::{Catalog, Listed};
+use super::catalog::{Catalog, ListedTool};
 use super::connection::{Connection, Failure, Request};
 use super::definition::{Definition, Scope, Transport};
-use super::handler::{Changes, Reading};
+use super::handler::{ListChanges, RefreshGuard};
 use super::handshake::Greeting;
 use super::http::{Endpoint, Rejection};
 use super::oauth::Tokens;
@@ -36,6 +36,7 @@ pub enum State {
     Failed(String),
 }
 
+/// All that changes about a server, apart from its connection.
 struct Record {
     state: State,
     /// Rises with each change to what the model is told of this server.
@@ -51,7 +52,7 @@ pub struct Server {
     pub definition: Definition,
     settings: Arc<Settings>,
     record: Mutex<Record>,
-    changes: Arc<Changes>,
+    changes: Arc<ListChanges>,
     connection: tokio::sync::Mutex<Connection>,
     retired: CancellationToken,
 }
@@ -146,7 +147,7 @@ impl Server {
         let Ok(mut connection) = self.connection.try_lock() else { return };
         let Some(catalog) = self.catalog().filter(|_| connection.is_open()) else { return };
         let mut catalog = Catalog::clone(&catalog);
-        let reading = Reading::begin(&self.changes);
+        let refresh = RefreshGuard::begin(&self.changes);
         connection.subscribe().await;
         if self.changes.tools.load(Ordering::Relaxed) {
             match timeout(self.settings.extensions.startup_timeout, connection.list_tools()).await {
@@ -162,7 +163,7 @@ impl Server {
             self.list_resources(&connection, &mut catalog).await;
         }
         self.publish(catalog);
-        reading.finish();
+        refresh.finish();
     }
 
     /// Stores a new catalogue. The revision rises only if the tools differ, so that the start of the model's requests
@@ -195,7 +196,7 @@ impl Server {
 
     /// Opens a connection and lists the tools. Every connection lists them, since rmcp takes the headers of a call from
     /// the list that it has seen.
-    async fn connect(&self) -> Result<(Connection, Vec<Listed>)> {
+    async fn connect(&self) -> Result<(Connection, Vec<ListedTool>)> {
         let is_trusted =
             self.definition.scope != Scope::Project || files::load(&self.settings).servers.contains(&self.definition);
         ensure!(is_trusted, "the project's .mcp.json is no longer trusted as it stands; see /trust.");
@@ -217,7 +218,7 @@ impl Server {
         }
     }
 
-    async fn open(&self, connection: &mut Connection, greeting: Greeting) -> Result<Vec<Listed>> {
+    async fn open(&self, connection: &mut Connection, greeting: Greeting) -> Result<Vec<ListedTool>> {
         let limit = self.settings.extensions.startup_timeout;
         let work = async {
             connection.open(&self.definition, greeting, &self.settings).await?;

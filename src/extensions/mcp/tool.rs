@@ -1,18 +1,16 @@
 //! A server's tool as one of ours: its name, what it may do, and its result.
 
-use anyhow::Context as _;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use serde_json::{Map, Value};
 
-use super::catalog::Listed;
+use super::catalog::ListedTool;
 use super::content;
 use super::schema::{self, Portable};
 use super::server::Server;
-use crate::protocol::ToolKind;
-use crate::protocol::{ToolSpec, quoted};
+use crate::protocol::{ToolKind, ToolSpec, quoted};
 use crate::tools::{ApprovalNeed, Context, ExternalCall, Needs, Plan, Tool, ToolOutput, argument_object};
 use crate::util::{blocking, counted};
 use crate::workspace::process::output::abridge;
@@ -43,7 +41,7 @@ pub fn tools_of(servers: &[Arc<Server>]) -> Vec<Vec<Arc<McpTool>>> {
         let mut seen = HashSet::new();
         let shared: HashSet<_> =
             listed.iter().map(|tool| plain(&tool.name)).filter(|name| !seen.insert(name.clone())).collect();
-        let tool = |listed: &Listed| {
+        let tool = |listed: &ListedTool| {
             let usual = format!("mcp__{}__{}", plain(own), plain(&listed.name));
             let is_contested =
                 shared.contains(&plain(&listed.name)) || rivals.iter().any(|start| usual.starts_with(start));
@@ -80,7 +78,7 @@ fn tagged(usual: &str, server: &str, tool: &str) -> String {
 
 /// Decides when a tool's calls need approval. A hint that is missing has the default of the specification: not
 /// read-only, destructive, and in an open world.
-fn approval_need(tool: &Listed) -> ApprovalNeed {
+fn approval_need(tool: &ListedTool) -> ApprovalNeed {
     // The verb has to be a whole word, so that `checkout` is no `check`.
     let starts_with = |verb: &str| {
         let is_there = tool.name.get(..verb.len()).is_some_and(|start| start.eq_ignore_ascii_case(verb));
@@ -176,7 +174,7 @@ mod tests {
             ("get_it", None, no, None, Always),
             ("get_it", yes, None, None, Always),
         ] {
-            let tool = Listed {
+            let tool = ListedTool {
                 name: name.into(),
                 description: String::new(),
                 schema: Value::Null,
@@ -190,7 +188,7 @@ mod tests {
             [("echo get-sum listFiles GET_ALL Search", Usually), ("checkout CHECKOUT getaway forget é", Always)]
         {
             for name in names.split(' ') {
-                let tool = Listed {
+                let tool = ListedTool {
                     name: name.into(),
                     description: String::new(),
                     schema: Value::Null,

@@ -70,7 +70,8 @@ impl Inbox {
 }
 
 fn task(request: &Value, registry: &Registry, limits: &RelaySettings) -> Option<Task> {
-    let text = |name, most| request[name].as_str().filter(|text| text.chars().count() <= most).map(str::to_owned);
+    let text =
+        |name, max_chars| request[name].as_str().filter(|text| text.chars().count() <= max_chars).map(str::to_owned);
     let sender = registry.read(request["sender_instance_id"].as_str()?)?;
     (request["sender_pid"] == sender.pid && sender.is_alive()).then_some(Task {
         sender: sender.instance_id,

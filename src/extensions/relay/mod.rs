@@ -26,7 +26,7 @@ use crate::util::unix_time;
 const MAX_SOCKET_PATH_BYTES: usize = 100;
 const MAX_CONNECTIONS: usize = 64;
 /// The pause after a failure to accept a connection, such as for want of descriptors.
-const RESPITE: Duration = Duration::from_millis(100);
+const ACCEPT_RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// This instance's end of the relay: it listens for tasks, and finds and writes to other instances.
 pub struct Relay {
@@ -121,7 +121,7 @@ impl Relay {
                 Some(_) = connections.join_next() => {}
                 accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                     Ok((stream, _)) => _ = connections.spawn(self.clone().answer(stream)),
-                    Err(_) => tokio::time::sleep(RESPITE).await,
+                    Err(_) => tokio::time::sleep(ACCEPT_RETRY_PAUSE).await,
                 },
             }
         }
@@ -172,24 +172,24 @@ impl Relay {
     }
 
     /// Returns the request that hands `body` to `peer`, if it is within the limits.
-    pub fn letter(&self, peer: &Manifest, body: &str) -> Result<Value> {
+    pub fn task_request(&self, peer: &Manifest, body: &str) -> Result<Value> {
         let RelaySettings { max_bytes, max_characters, .. } = &self.limits;
         let own = self.manifest();
         ensure!(body.chars().count() <= *max_characters, "the message is longer than {max_characters} characters");
-        let mut letter = self.message("enqueue", &peer.instance_id);
-        letter["sender_pid"] = own.pid.into();
-        letter["created_at"] = unix_time().as_secs().into();
-        letter["body"] = body.into();
-        letter["sender_project"] = own.project.as_str().into();
-        letter["sender_workspace"] = own.workspace.as_str().into();
-        ensure!(letter.to_string().len() <= *max_bytes, "the message comes to more than {max_bytes} bytes");
-        Ok(letter)
+        let mut request = self.message("enqueue", &peer.instance_id);
+        request["sender_pid"] = own.pid.into();
+        request["created_at"] = unix_time().as_secs().into();
+        request["body"] = body.into();
+        request["sender_project"] = own.project.as_str().into();
+        request["sender_workspace"] = own.workspace.as_str().into();
+        ensure!(request.to_string().len() <= *max_bytes, "the message comes to more than {max_bytes} bytes");
+        Ok(request)
     }
 
     /// Sends a task, and returns its place in the peer's queue if the peer says.
-    pub async fn send(&self, peer: &Manifest, letter: &Value) -> Result<Option<u64>> {
-        let ack = match wire::ask(&peer.socket, letter, &self.limits).await {
-            Err(_) => wire::ask(&peer.socket, letter, &self.limits).await,
+    pub async fn send(&self, peer: &Manifest, request: &Value) -> Result<Option<u64>> {
+        let ack = match wire::ask(&peer.socket, request, &self.limits).await {
+            Err(_) => wire::ask(&peer.socket, request, &self.limits).await,
             ack => ack,
         };
         let ack = ack.context("the agent did not confirm it, so it may or may not have arrived")?;

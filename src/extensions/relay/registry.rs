@@ -48,10 +48,10 @@ impl Registry {
     pub fn open(folder: &Path, users_home: Option<&Path>) -> Result<Self> {
         let made = create_private_folder(folder).and_then(|()| folder.canonicalize());
         let folder = made.with_context(|| format!("{folder:?} cannot be made"))?;
-        let facts = folder.metadata()?;
+        let metadata = folder.metadata()?;
         ensure!(folder.parent().is_some() && Some(&*folder) != users_home, "{folder:?} is the home folder or /");
-        ensure!(facts.uid() == geteuid().as_raw(), "{folder:?} belongs to another user");
-        ensure!(facts.mode() & 0o077 == 0, "others can use {folder:?}; give it mode 700");
+        ensure!(metadata.uid() == geteuid().as_raw(), "{folder:?} belongs to another user");
+        ensure!(metadata.mode() & 0o077 == 0, "others can use {folder:?}; give it mode 700");
         Ok(Self { folder })
     }
 
@@ -81,8 +81,8 @@ impl Registry {
         let (pid, _) = id.split_once('-').filter(|(pid, rest)| is_decimal(pid) && is_decimal(rest))?;
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(self.manifest(id), flags, Mode::empty()).ok()?);
-        let facts = file.metadata().ok()?;
-        if !facts.is_file() || facts.uid() != geteuid().as_raw() || facts.len() > MAX_MANIFEST_BYTES {
+        let metadata = file.metadata().ok()?;
+        if !metadata.is_file() || metadata.uid() != geteuid().as_raw() || metadata.len() > MAX_MANIFEST_BYTES {
             return None;
         }
         let mut bytes = Vec::new();

@@ -24,6 +24,7 @@ use sessions::Sessions;
 pub use sessions::{AgentKey, Launcher};
 use tokio::task::{LocalSet, spawn_local};
 
+/// The connection to the editor, which passes each of its messages to the right handler.
 struct Connection {
     output: Output,
     requests: SessionRequests,

@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout_at};
 use super::{MAX_INPUT_BYTES, decode_input};
 
 /// Typing has paused when no key has come for this long.
-const PAUSE: Duration = Duration::from_millis(500);
+const TYPING_PAUSE: Duration = Duration::from_millis(500);
 
 /// What has happened on stdin.
 pub enum Read {
@@ -95,7 +95,7 @@ impl Lines {
     pub fn skip_type_ahead(&mut self) {
         self.stop_skipping();
         self.is_inside_line = !std::mem::take(&mut self.line).is_empty();
-        let until = Instant::now() + PAUSE;
+        let until = Instant::now() + TYPING_PAUSE;
         self.skipping = Some(Skipping { until, skipped_any: self.is_inside_line, _mode: KeyMode::enter() });
     }
 
@@ -144,7 +144,7 @@ impl Lines {
         }
         let ends_line = chunk.is_empty() || chunk.ends_with(b"\n");
         if let Some(skipping) = &mut self.skipping {
-            skipping.until = Instant::now() + PAUSE;
+            skipping.until = Instant::now() + TYPING_PAUSE;
             skipping.skipped_any = true;
             self.is_inside_line = !ends_line;
             return None;

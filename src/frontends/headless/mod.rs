@@ -22,7 +22,7 @@ pub const CANCELLED: u8 = 130;
 pub const MAX_INPUT_BYTES: u64 = 16 << 20;
 
 /// How long a stopped run gets to wind up, after which we exit even if stdout still takes nothing.
-const LAST_WAIT: Duration = Duration::from_secs(8);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// A signal that asks the process to stop.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,10 +64,11 @@ pub async fn run(link: ClientHandle, op: Op, attachments: Vec<Attachment>, as_js
 
 /// Gives the work time to wind up, and then exits whatever is left.
 pub async fn exit_soon() {
-    tokio::time::sleep(LAST_WAIT).await;
+    tokio::time::sleep(EXIT_TIMEOUT).await;
     std::process::exit(CANCELLED.into());
 }
 
+/// What the agent has done that the caller of [`Client::next`] has to act on.
 enum Step {
     /// The op is done, with this exit status.
     Ended(u8),
@@ -78,6 +79,7 @@ enum Step {
     Synced,
 }
 
+/// Sends ops to the agent and prints what comes back, for both `--prompt` and `--repl`.
 struct Client {
     link: Arc<ClientHandle>,
     /// The printer of plain text, or `None` for JSON.

@@ -6,9 +6,9 @@ use crate::protocol::SessionId;
 
 /// A JSON object of the protocol, with accessors for its members.
 #[derive(Clone, Default)]
-pub struct Flat(pub Map<String, Value>);
+pub struct FlatJson(pub Map<String, Value>);
 
-impl Flat {
+impl FlatJson {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let members: Map<_, _> = serde_json::from_slice(bytes).map_err(|error| format!("no JSON object: {error}"))?;
         match members.iter().find(|(_, value)| value.is_array() || value.is_object()) {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::flat::Flat;
+use super::flat::FlatJson;
 use crate::protocol::*;
 
 /// The arguments that a call is about, the likeliest first.
@@ -78,10 +78,10 @@ pub fn of_record(Record { entry: Entry { id, body, .. }, arguments, time, folds 
 }
 
 /// Converts a `message`, of a turn or of a session's listing, into an entry.
-pub fn to_record(id: EntryId, message: &Flat) -> Record {
+pub fn to_record(id: EntryId, message: &FlatJson) -> Record {
     let content = message.text("content").to_owned();
     let thinking = message.text("thinking").to_owned();
-    let metadata = Flat::parse(message.text("metadata").as_bytes()).unwrap_or_default();
+    let metadata = FlatJson::parse(message.text("metadata").as_bytes()).unwrap_or_default();
     let quote = |role| {
         Body::Quote(Quote {
             role,
@@ -131,17 +131,17 @@ pub fn to_record(id: EntryId, message: &Flat) -> Record {
 }
 
 /// Returns a call's arguments. Like the next two functions, it reads a `tool` event or the metadata of a saved call.
-pub fn arguments(call: &Flat) -> Option<Value> {
+pub fn arguments(call: &FlatJson) -> Option<Value> {
     serde_json::from_str(call.text("args")).ok()
 }
 
-pub fn open_card(call: &Flat) -> ToolCard {
+pub fn open_card(call: &FlatJson) -> ToolCard {
     let arguments = arguments(call).unwrap_or_default();
     let subject = SUBJECTS.iter().find_map(|name| arguments.get(name)?.as_str()).unwrap_or_default();
     ToolCard::new(call.text("name"), subject.to_owned())
 }
 
-pub fn close_card(card: ToolCard, state: ToolState, call: &Flat) -> ToolCard {
+pub fn close_card(card: ToolCard, state: ToolState, call: &FlatJson) -> ToolCard {
     let detail =
         ToolDetail { output: call.text("result").into(), diffs: files_in(call.text("diff")), ..Default::default() };
     let outcome = match state {

@@ -21,11 +21,11 @@ impl Token {
             // Opening a FIFO would wait for its writer.
             let opened =
                 OpenOptions::new().read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()).open(file)?;
-            let facts = opened.metadata()?;
-            ensure!(facts.is_file(), "it is not a regular file");
-            ensure!(facts.uid() == rustix::process::geteuid().as_raw(), "it belongs to another user");
-            ensure!(facts.mode() & 0o077 == 0, "others have access to it; chmod 600 ends that");
-            ensure!(facts.len() <= MAX_TOKEN_LENGTH as u64, "it has more than {MAX_TOKEN_LENGTH} bytes");
+            let metadata = opened.metadata()?;
+            ensure!(metadata.is_file(), "it is not a regular file");
+            ensure!(metadata.uid() == rustix::process::geteuid().as_raw(), "it belongs to another user");
+            ensure!(metadata.mode() & 0o077 == 0, "others have access to it; chmod 600 ends that");
+            ensure!(metadata.len() <= MAX_TOKEN_LENGTH as u64, "it has more than {MAX_TOKEN_LENGTH} bytes");
             let mut text = String::new();
             opened.take(MAX_TOKEN_LENGTH as u64).read_to_string(&mut text)?;
             let token = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);

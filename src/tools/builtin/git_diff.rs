@@ -135,7 +135,7 @@ fn new_file(name: String, room: usize, context: &Context) -> String {
     let fits = metadata.is_ok_and(|file| file.is_file() && file.len() < room as u64 / 2);
     let path = fits.then(|| context.workspace.resolve(&name).ok()).flatten();
     let content =
-        path.filter(|path| context.may_read(path).is_ok()).and_then(|path| context.workspace.snapshot(&path).ok()?);
+        path.filter(|path| context.may_read(path).is_ok()).and_then(|path| context.workspace.read_file(&path).ok()?);
     match content {
         Some(content) => file_diff(name, None, Some(&content)).unified(),
         None => format!("New, not shown: {name}\n"),
@@ -152,7 +152,7 @@ fn own_edits(under: &WorkspacePath, has_git: bool, context: &Context) -> Result<
     for (path, original) in
         originals.iter().filter(|(path, _)| path.as_path().starts_with(under.as_path()) && is_left_to_us(path))
     {
-        let current = context.workspace.snapshot(path)?;
+        let current = context.workspace.read_file(path)?;
         let is_secret =
             [original, &current].into_iter().flatten().any(|side| holds_secrets(path.as_path(), &side.bytes));
         if is_secret && context.tool_state.policy().secrets != Permission::Allow {

@@ -187,7 +187,7 @@ impl ChangeSet {
         };
         let staged = self.changes().map(stage).collect::<Result<Vec<_>>>()?;
         for (path, change) in self.changes() {
-            let unchanged = self.workspace.snapshot(path).is_ok_and(|current| current == change.before);
+            let unchanged = self.workspace.read_file(path).is_ok_and(|current| current == change.before);
             ensure!(unchanged, "{path} changed after this edit was planned. No file was changed. Read it again.");
         }
         for (done, ((path, _), staged)) in self.changes().zip(staged).enumerate() {
@@ -215,7 +215,7 @@ impl ChangeSet {
         Ok(match self.files.entry(path.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
-                let before = self.workspace.snapshot(path)?;
+                let before = self.workspace.read_file(path)?;
                 place.insert(Change { after: before.clone(), before })
             }
         })

@@ -16,7 +16,7 @@ use crate::workspace::files::encoding::{Encoding, decode};
 use crate::workspace::secrets::holds_secrets;
 
 /// The time allowed for a diff. Past this the diff is still correct, only less minimal.
-const DIFF_TIME: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 const CONTEXT_LINES: usize = 3;
 /// The diff of a larger file comes without the whole text.
 const MAX_WHOLE_TEXT_BYTES: usize = 2 << 20;
@@ -27,7 +27,7 @@ pub(crate) type LineChange = (DiffTag, Range<usize>, Range<usize>);
 /// Returns the runs that make up two texts, those that are equal included.
 pub(crate) fn line_changes<Line: Eq + Hash>(old: &[Line], new: &[Line]) -> Vec<LineChange> {
     let mut ends = (0, 0);
-    let operations = capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + DIFF_TIME));
+    let operations = capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + DIFF_TIMEOUT));
     // The places are counted here, so that each run starts where the last has ended on both sides.
     let changes = operations.iter().map(|operation| {
         let starts = ends;

@@ -9,7 +9,7 @@ use super::walk::Walk;
 use crate::workspace::{Workspace, WorkspacePath};
 
 const MAX_PATHS: usize = 500_000;
-const BEST: usize = 100;
+const MAX_MATCHES: usize = 100;
 
 /// A list of the project's paths, to match against what the user types.
 #[derive(Default)]
@@ -40,9 +40,9 @@ impl PathIndex {
             Some((Reverse(score), depth, hidden, length, path))
         });
         let mut ranked: Vec<_> = ranked.collect();
-        if ranked.len() > BEST {
-            ranked.select_nth_unstable(BEST);
-            ranked.truncate(BEST);
+        if ranked.len() > MAX_MATCHES {
+            ranked.select_nth_unstable(MAX_MATCHES);
+            ranked.truncate(MAX_MATCHES);
         }
         ranked.sort_unstable();
         ranked.into_iter().map(|(.., path)| path.clone()).collect()

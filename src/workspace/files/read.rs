@@ -24,7 +24,7 @@ pub const MAX_FILE_BYTES: u64 = 16 << 20;
 pub(crate) const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 /// The flags for opening a file to read. Should a file have become a pipe or device since it was looked at, opening it
 /// must still not wait.
-const READING: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(NO_LINKS);
+const READ_FLAGS: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(NO_LINKS);
 
 /// A file's content and the properties that a rewrite has to keep.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,10 +72,10 @@ impl Workspace {
     pub(crate) fn kind(&self, path: &WorkspacePath) -> io::Result<Kind> {
         let look = || -> io::Result<_> {
             let (folder, name) = self.open_parent(path, false)?;
-            let facts = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
-            let mode = (facts.st_mode & 0o7777) as u16;
-            Ok(match FileType::from_raw_mode(facts.st_mode) {
-                FileType::RegularFile => Kind::File { mode, size: facts.st_size.cast_unsigned() },
+            let metadata = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
+            let mode = (metadata.st_mode & 0o7777) as u16;
+            Ok(match FileType::from_raw_mode(metadata.st_mode) {
+                FileType::RegularFile => Kind::File { mode, size: metadata.st_size.cast_unsigned() },
                 FileType::Symlink => Kind::Link { target: readlinkat(&folder, name, Vec::new())?.into_bytes() },
                 FileType::Directory => Kind::Folder { mode },
                 _ => Kind::Special,
@@ -93,8 +93,9 @@ impl Workspace {
         if let Ok(Kind::Special) = self.kind(path) {
             bail!("{path} is a pipe, socket or device, not a regular file");
         }
-        let opened =
-            self.open_parent(path, false).and_then(|(folder, name)| Ok(openat(folder, name, READING, Mode::empty())?));
+        let opened = self
+            .open_parent(path, false)
+            .and_then(|(folder, name)| Ok(openat(folder, name, READ_FLAGS, Mode::empty())?));
         let file = match opened {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             opened => File::from(opened.with_context(|| format!("cannot open {path}"))?),
@@ -106,7 +107,7 @@ impl Workspace {
     }
 
     /// Reads a file with its mode and attributes, or returns `None` if nothing is there.
-    pub fn snapshot(&self, path: &WorkspacePath) -> Result<Option<FileContents>> {
+    pub fn read_file(&self, path: &WorkspacePath) -> Result<Option<FileContents>> {
         let Some(file) = self.open(path)? else { return Ok(None) };
         let metadata = file.metadata()?;
         let check = |size| {
@@ -129,7 +130,7 @@ impl Workspace {
         Ok(Some(FileContents { bytes, mode: Some(metadata.mode() & 0o7777), origin: Some(origin) }))
     }
 
-    /// Opens the folder that a path is in, and returns it with the path's name. With `create`, it makes missing folders.
+    /// Opens the folder that a path is in, and returns it with the path's name. `create` makes missing folders.
     pub(crate) fn open_parent<'a>(&self, path: &'a WorkspacePath, create: bool) -> io::Result<(OwnedFd, &'a OsStr)> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | NO_LINKS;
         let mut names = path.as_path().iter();
@@ -150,9 +151,9 @@ impl Workspace {
 
 /// Opens the files of a listing, and keeps the folder of the last one open.
 #[derive(Default)]
-pub(crate) struct Neighbours(Option<(PathBuf, OwnedFd)>);
+pub(crate) struct SiblingOpener(Option<(PathBuf, OwnedFd)>);
 
-impl Neighbours {
+impl SiblingOpener {
     /// Opens a file and returns it with its size, or `None` for all but a regular file that can be read.
     pub fn open(&mut self, workspace: &Workspace, path: &WorkspacePath) -> Option<(File, u64)> {
         let folder = path.as_path().parent()?;
@@ -160,8 +161,8 @@ impl Neighbours {
         if self.0.as_ref().is_none_or(|(known, _)| known.as_os_str() != folder.as_os_str()) {
             self.0 = Some((folder.to_owned(), workspace.open_parent(path, false).ok()?.0));
         }
-        let file = File::from(openat(&self.0.as_ref()?.1, name, READING, Mode::empty()).ok()?);
-        let size = file.metadata().ok().filter(|facts| facts.is_file())?.len();
+        let file = File::from(openat(&self.0.as_ref()?.1, name, READ_FLAGS, Mode::empty()).ok()?);
+        let size = file.metadata().ok().filter(|metadata| metadata.is_file())?.len();
         Some((file, size))
     }
 }

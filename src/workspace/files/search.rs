@@ -16,7 +16,7 @@ use parking_lot::{RwLock, RwLockWriteGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::encoding::{self, BINARY_PROBE_BYTES, looks_binary};
-use super::read::{self, Neighbours};
+use super::read::{self, SiblingOpener};
 use super::scope::Scope;
 use super::skips::{Reason, Skips};
 use crate::workspace::secrets::{has_secret_name, holds_secrets};
@@ -27,7 +27,7 @@ const MAX_FILES: usize = 100;
 const MAX_ROW_BYTES: usize = 400;
 const MAX_LINE_BYTES: usize = 16 << 20;
 const MAX_SEARCHED_FILE_BYTES: u64 = 256 << 20;
-const DEADLINE: Duration = Duration::from_secs(120);
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// What to search for, in which files, and how much of each match to return.
 pub struct Query<'a> {
@@ -128,11 +128,11 @@ pub fn search(workspace: &Workspace, query: &Query, cancel: &CancellationToken) 
             results,
             searcher: searcher.clone(),
             matcher: matcher.clone(),
-            neighbours: Neighbours::default(),
+            opener: SiblingOpener::default(),
             buffer: Vec::new(),
         };
         Box::new(move |entry| {
-            if cancel.is_cancelled() || began.elapsed() > DEADLINE {
+            if cancel.is_cancelled() || began.elapsed() > SEARCH_TIMEOUT {
                 worker.results().is_cut_short = true;
                 return WalkState::Quit;
             }
@@ -194,7 +194,7 @@ struct Worker<'a> {
     results: &'a RwLock<SearchResults>,
     searcher: Searcher,
     matcher: RegexMatcher,
-    neighbours: Neighbours,
+    opener: SiblingOpener,
     buffer: Vec<u8>,
 }
 
@@ -206,7 +206,7 @@ impl<'a> Worker<'a> {
     /// Searches one file. An error says why the file was not searched, or not all of it.
     fn search(&mut self, path: &WorkspacePath) -> Result<(), Reason> {
         let hides_secrets = !self.query.with_secrets;
-        let (file, size) = self.neighbours.open(self.workspace, path).ok_or(Reason::Unreadable)?;
+        let (file, size) = self.opener.open(self.workspace, path).ok_or(Reason::Unreadable)?;
         if size > MAX_SEARCHED_FILE_BYTES {
             return Err(Reason::TooLarge);
         }
@@ -221,14 +221,14 @@ impl<'a> Worker<'a> {
         if hides_secrets && holds_secrets(path.as_path(), &self.buffer) {
             return Err(Reason::Secret);
         }
-        let mut rows = Rows { rows: Vec::new(), matcher: &self.matcher, is_binary: false };
+        let mut rows = RowSink { rows: Vec::new(), matcher: &self.matcher, is_binary: false };
         let searched = if size > read::MAX_FILE_BYTES {
             self.searcher.search_reader(&self.matcher, self.buffer.chain(&file), &mut rows)
         } else {
             self.searcher.search_slice(&self.matcher, &self.buffer, &mut rows)
         };
         // A file that cannot be read to its end still gives the matches found before that.
-        let Rows { rows, is_binary, .. } = rows;
+        let RowSink { rows, is_binary, .. } = rows;
         if rows.iter().any(|row| row.is_match) {
             self.results().add(path.as_path().to_owned(), FileMatches { path: path.to_string(), rows });
         }
@@ -272,13 +272,13 @@ impl SearchResults {
     }
 }
 
-struct Rows<'a> {
+struct RowSink<'a> {
     rows: Vec<Row>,
     matcher: &'a RegexMatcher,
     is_binary: bool,
 }
 
-impl Rows<'_> {
+impl RowSink<'_> {
     fn push(&mut self, number: Option<u64>, bytes: &[u8], is_match: bool) -> io::Result<bool> {
         let mut text = encoding::escape(bytes).trim_end_matches(['\r', '\n']).to_owned();
         if text.len() > MAX_ROW_BYTES {
@@ -293,7 +293,7 @@ impl Rows<'_> {
     }
 }
 
-impl Sink for Rows<'_> {
+impl Sink for RowSink<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {

@@ -143,9 +143,9 @@ mod tests {
     fn only_a_note_of_macos_may_be_left_behind() {
         let write_with = |name: &str| {
             let file = tempfile::tempfile().unwrap();
-            let facts = file.metadata().unwrap();
+            let metadata = file.metadata().unwrap();
             let attributes = [(name.into(), b"value".to_vec())].into();
-            let origin = Some(Origin { owner: (facts.uid(), facts.gid()), attributes, hard_linked: false });
+            let origin = Some(Origin { owner: (metadata.uid(), metadata.gid()), attributes, hard_linked: false });
             fill(file, &FileContents { bytes: Vec::new(), mode: None, origin }).is_ok()
         };
         assert!(write_with("com.apple.provenance"));

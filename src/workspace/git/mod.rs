@@ -20,7 +20,7 @@ use super::{Workspace, WorkspacePath};
 const TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_LIST_BYTES: usize = 4 << 20;
 const MAX_INDEX_BYTES: usize = 256 << 20;
-const MAX_COMPLAINT_BYTES: usize = 4000;
+const MAX_STDERR_BYTES: usize = 4000;
 /// The most bytes that are read of `HEAD`, or of a `.git` that is a file. Each holds one path.
 const MAX_POINTER_BYTES: u64 = 8192;
 /// The variables that would send Git to another repository, or change what a path means. A Git hook that starts us
@@ -219,10 +219,10 @@ impl<'a> Repository<'a> {
         command.args(["-c", "core.quotePath=false", "--work-tree"]).arg(self.work_tree).args(arguments);
         self.filters.turn_off(&mut command);
         let mut output = Capture::new(limit);
-        let mut errors = Capture::new(MAX_COMPLAINT_BYTES);
+        let mut errors = Capture::new(MAX_STDERR_BYTES);
         let sinks = (&mut output, &mut errors);
         let running =
-            process::run_apart(command.into(), input, TIMEOUT, sinks, process::Leftovers::Killed, self.cancel);
+            process::run_with_stderr(command.into(), input, TIMEOUT, sinks, process::Leftovers::Killed, self.cancel);
         match running.await.context("cannot run git")? {
             Ending::Exited(0) => Ok(output),
             Ending::TimedOut => bail!("git {} timed out", arguments[0]),

@@ -21,7 +21,7 @@ const MAX_OUTPUT_BYTES: usize = 4 << 20;
 /// The text that marks the start of the variables, since a profile may print anything before them.
 const MARKER: &str = "ZCODER_ENVIRONMENT_FOLLOWS";
 /// These variables describe the shell, and not the user.
-const THE_SHELLS_OWN: [&str; 6] = ["_", "PWD", "OLDPWD", "SHLVL", "PS1", "TERM"];
+const SHELL_VARIABLES: [&str; 6] = ["_", "PWD", "OLDPWD", "SHLVL", "PS1", "TERM"];
 
 static FROM_LOGIN: OnceLock<HashMap<OsString, OsString>> = OnceLock::new();
 
@@ -62,7 +62,7 @@ pub async fn take_from_login_shell() -> Result<()> {
         pairs.map(|(name, value)| (OsStr::from_bytes(name).to_owned(), OsStr::from_bytes(value).to_owned())).collect();
     anyhow::ensure!(!login.is_empty(), "{shell:?} ended before it had run a command");
     let is_unset = |name: &OsString| std::env::var_os(name).is_none_or(|value| value.is_empty());
-    login.retain(|name, _| name == "PATH" || (is_unset(name) && !THE_SHELLS_OWN.iter().any(|own| name == own)));
+    login.retain(|name, _| name == "PATH" || (is_unset(name) && !SHELL_VARIABLES.iter().any(|own| name == own)));
     if let (Some(path), Some(own)) = (login.get_mut(OsStr::new("PATH")), std::env::var_os("PATH")) {
         path.extend([OsStr::new(":"), &own]);
     }

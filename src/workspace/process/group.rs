@@ -10,34 +10,35 @@ use tokio::process::{Child, Command};
 
 use super::pty::Pty;
 
-/// An empty session is let go of this soon, since its id may come to mean another.
-const LEFTOVER_POLL: Duration = Duration::from_secs(2);
+/// How often a session is checked for members. An empty one has to be let go of soon, since its id may be reused.
+const LEFTOVER_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Kills a session when dropped, which also covers a future that is abandoned.
 pub struct ProcessGroup {
     id: Pid,
     /// A terminal that only controls the session, and carries none of its streams.
-    _tether: Option<Pty>,
+    _hidden_pty: Option<Pty>,
 }
 
 /// The terminal that controls a session. It hangs up when we end, even if we are killed.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Control {
+pub enum ControllingTty {
     None,
     Stdout,
     /// A terminal that is none of the program's streams, if one can be had.
-    Apart,
+    Hidden,
 }
 
 impl ProcessGroup {
-    pub fn start(mut command: Command, control: Control) -> io::Result<(Child, Self)> {
-        let tether = (control == Control::Apart).then(Pty::without_keyboard).and_then(Result::ok);
-        let terminal = tether.as_ref().map(Pty::programs_descriptor).or((control == Control::Stdout).then_some(1));
+    pub fn start(mut command: Command, control: ControllingTty) -> io::Result<(Child, Self)> {
+        let hidden_pty = (control == ControllingTty::Hidden).then(Pty::without_keyboard).and_then(Result::ok);
+        let terminal =
+            hidden_pty.as_ref().map(Pty::programs_descriptor).or((control == ControllingTty::Stdout).then_some(1));
         let detach = move || {
             // A session of its own makes it a process group, and takes away the launching terminal.
             process::setsid()?;
             if let Some(terminal) = terminal {
-                // SAFETY: it is the stdout that has just been set up, or `tether`'s, and both stay open until exec.
+                // SAFETY: it is the stdout that has just been set up, or `hidden_pty`'s, and both stay open until exec.
                 process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(terminal) })?;
             }
             // A launcher that has put us in the background ignores these, and Ctrl+C would then stop nothing.
@@ -54,7 +55,7 @@ impl ProcessGroup {
         let child = command.spawn()?;
         let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(ErrorKind::NotFound)?;
         live.push(id);
-        Ok((child, Self { id, _tether: tether }))
+        Ok((child, Self { id, _hidden_pty: hidden_pty }))
     }
 
     pub fn leader(&self) -> Pid {
@@ -70,7 +71,7 @@ impl ProcessGroup {
         tokio::spawn(async move {
             // Without /proc no member is found, and only the process group can be asked.
             while !self.is_empty() || process::test_kill_process_group(self.id).is_ok() {
-                tokio::time::sleep(LEFTOVER_POLL).await;
+                tokio::time::sleep(LEFTOVER_POLL_INTERVAL).await;
             }
         });
     }
@@ -128,8 +129,8 @@ fn signal_members(session: Pid, signal: Signal) {
 }
 
 fn name_of_member(session: Pid, id: Pid) -> Option<String> {
-    let facts = String::from_utf8_lossy(&std::fs::read(format!("/proc/{}/stat", id.as_raw_pid())).ok()?).into_owned();
-    let (name, rest) = facts.split_once('(')?.1.rsplit_once(") ")?;
+    let stat = String::from_utf8_lossy(&std::fs::read(format!("/proc/{}/stat", id.as_raw_pid())).ok()?).into_owned();
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
     let is_zombie = rest.starts_with('Z');
     (rest.split(' ').nth(3)?.parse() == Ok(session.as_raw_pid()) && !is_zombie).then(|| name.to_owned())
 }

@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::question::QuestionTimer;
 use super::recording::Recording;
-use super::terminal_process::{Happening, Keyboard, TerminalProcess};
-use super::{Ending, TICK};
+use super::terminal_process::{Keyboard, ProcessEvent, TerminalProcess};
+use super::{Ending, TICK_INTERVAL};
 use crate::protocol::{StyledOutput, WantedInput};
 use crate::terminal::Terminal;
 
@@ -88,7 +88,7 @@ impl LiveCommand {
     ) -> io::Result<Run> {
         let mut process = TerminalProcess::start(command, keyboard)?;
         let began = Instant::now();
-        let mut ticks = tokio::time::interval_at(began + TICK, TICK);
+        let mut ticks = tokio::time::interval_at(began + TICK_INTERVAL, TICK_INTERVAL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let mut deadline = std::pin::pin!(tokio::time::sleep(limits.timeout));
         let mut question = QuestionTimer::new(limits.answer_timeout);
@@ -115,19 +115,19 @@ impl LiveCommand {
                         watcher(Progress { printed: preview.clone(), elapsed: began.elapsed(), wanted });
                     }
                 }
-                happening = process.next() => match happening? {
-                    Happening::Output(output) => {
+                event = process.next() => match event? {
+                    ProcessEvent::Output(output) => {
                         question.note_output();
                         self.record(output);
                         tokio::task::yield_now().await;
                     }
-                    Happening::Typed(typed) => {
+                    ProcessEvent::Typed(typed) => {
                         question.note_typing();
                         self.recording().answers().note(&typed, !process.pty().hides_input());
                         deadline.as_mut().reset(Instant::now() + limits.timeout);
                     }
-                    Happening::HungUp => break Ending::Cancelled,
-                    Happening::Ended(ending) => break ending,
+                    ProcessEvent::HungUp => break Ending::Cancelled,
+                    ProcessEvent::Ended(ending) => break ending,
                 },
             }
         };

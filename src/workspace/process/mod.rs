@@ -22,7 +22,7 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-pub use group::{Control, ProcessGroup};
+pub use group::{ControllingTty, ProcessGroup};
 use rustix::process::Signal;
 pub use terminal_process::Keyboard;
 use tokio::io::AsyncReadExt;
@@ -34,10 +34,10 @@ use crate::terminal::Exit;
 
 /// The most bytes that are read after a program's exit. It is more than a pipe or a terminal holds, so all that was
 /// written before the exit is read.
-const LAST_READ: u64 = 2 << 20;
+const MAX_LAST_READ_BYTES: u64 = 2 << 20;
 /// The time between asking a program to end, so that it can remove its lock files, and killing it.
-const GRACE: Duration = Duration::from_millis(300);
-const TICK: Duration = Duration::from_millis(500);
+const KILL_DELAY: Duration = Duration::from_millis(300);
+const TICK_INTERVAL: Duration = Duration::from_millis(500);
 
 /// How a program's run has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -132,11 +132,11 @@ pub async fn run(
     sink: &mut impl Sink,
     cancel: &CancellationToken,
 ) -> io::Result<Ending> {
-    run_wired(command, Stdio::null(), None, timeout, sink, Leftovers::Killed, cancel).await
+    run_with_streams(command, Stdio::null(), None, timeout, sink, Leftovers::Killed, cancel).await
 }
 
 /// Runs a program as [`run`] does, but with `input` on stdin and with stderr kept apart.
-pub async fn run_apart(
+pub async fn run_with_stderr(
     command: Command,
     input: Option<&str>,
     timeout: Duration,
@@ -155,7 +155,8 @@ pub async fn run_apart(
     };
     let (theirs, mut ours) = tokio::net::unix::pipe::pipe()?;
     let mut buffer = vec![0; 64 << 10];
-    let running = run_wired(command, stdin, Some(theirs.into_blocking_fd()?), timeout, output, leftovers, cancel);
+    let running =
+        run_with_streams(command, stdin, Some(theirs.into_blocking_fd()?), timeout, output, leftovers, cancel);
     let reading = async {
         while let Ok(length @ 1..) = ours.read(&mut buffer).await {
             errors.write(&buffer[..length]);
@@ -174,11 +175,11 @@ pub async fn run_apart(
 /// block" or at a limit.
 fn read_the_rest(file: &File) -> Vec<u8> {
     let mut rest = Vec::new();
-    let _ = file.take(LAST_READ).read_to_end(&mut rest);
+    let _ = file.take(MAX_LAST_READ_BYTES).read_to_end(&mut rest);
     rest
 }
 
-async fn run_wired(
+async fn run_with_streams(
     mut command: Command,
     stdin: Stdio,
     stderr: Option<OwnedFd>,
@@ -190,7 +191,8 @@ async fn run_wired(
     let (ours, theirs) = io::pipe()?;
     let theirs = OwnedFd::from(theirs);
     // A terminal would hang up on the leftovers when the program exits.
-    let control = if stderr.is_some() && leftovers == Leftovers::Killed { Control::Apart } else { Control::None };
+    let control =
+        if stderr.is_some() && leftovers == Leftovers::Killed { ControllingTty::Hidden } else { ControllingTty::None };
     command.stdin(stdin).stdout(theirs.try_clone()?).stderr(stderr.map_or_else(|| theirs.try_clone(), Ok)?);
     let (mut child, session) = ProcessGroup::start(command, control)?;
 
@@ -198,7 +200,7 @@ async fn run_wired(
     // SAFETY: the file owns its descriptor, which so stays open and the same.
     let ours = unsafe { AsyncFd::register(File::from(OwnedFd::from(ours))) }?;
     let mut buffer = vec![0; 64 << 10];
-    let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
+    let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + TICK_INTERVAL, TICK_INTERVAL);
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
     let mut deadline = std::pin::pin!(tokio::time::sleep(timeout));
     let mut stopping = None;
@@ -228,7 +230,7 @@ async fn run_wired(
             break first_reason;
         }
         session.signal(Signal::TERM);
-        deadline.as_mut().reset(tokio::time::Instant::now() + GRACE);
+        deadline.as_mut().reset(tokio::time::Instant::now() + KILL_DELAY);
     };
     if leftovers == Leftovers::Kept && stopping.is_none() {
         session.let_run();

@@ -21,8 +21,8 @@ use crate::terminal::{Jobs, Size};
 const OPEN_FLAGS: OFlags = OFlags::RDWR.union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 /// A program has to be silent this long before it counts as waiting for input.
 const MIN_SILENCE: Duration = Duration::from_millis(300);
-/// One that takes single keys mostly waits in `poll`, where only the mode gives it away. Some keep that mode while they
-/// work, so they get longer.
+/// A program that takes single keys mostly waits in `poll`, where only the mode gives it away. Some keep that mode
+/// while they work, so they have to be silent for longer.
 const MIN_SILENCE_FOR_SINGLE_KEYS: Duration = Duration::from_secs(1);
 /// A runtime opens its `epoll` early, so only this many of a process's files are looked at.
 const MAX_DESCRIPTORS: usize = 32;

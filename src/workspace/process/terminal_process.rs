@@ -11,10 +11,10 @@ use rustix::process::Signal;
 use tokio::io::unix::AsyncFd;
 use tokio::process::{Child, Command};
 
-use super::group::{Control, ProcessGroup};
+use super::group::{ControllingTty, ProcessGroup};
 use super::pty::{Pty, SessionJobs};
 use super::recording::ROWS;
-use super::{Ending, GRACE, read_the_rest};
+use super::{Ending, KILL_DELAY, read_the_rest};
 use crate::terminal::{Pending, Size, Terminal};
 
 const CTRL_D: u8 = 0x04;
@@ -34,7 +34,7 @@ pub enum Keyboard {
 }
 
 /// Something that has happened to a [`TerminalProcess`].
-pub enum Happening<'a> {
+pub enum ProcessEvent<'a> {
     Output(&'a [u8]),
     /// The user has typed this, and it is on its way to the program.
     Typed(Vec<u8>),
@@ -72,7 +72,7 @@ impl TerminalProcess {
         };
         command.stdin(if has_stdin { pty.programs_end()?.into() } else { Stdio::null() });
         command.stdout(pty.programs_end()?).stderr(pty.programs_end()?);
-        let (child, group) = ProcessGroup::start(command, Control::Stdout)?;
+        let (child, group) = ProcessGroup::start(command, ControllingTty::Stdout)?;
         let pty = Arc::new(pty);
         // SAFETY: the terminal owns its descriptor, which so stays open and the same.
         let registered = unsafe { AsyncFd::register(pty.clone()) }?;
@@ -109,7 +109,7 @@ impl TerminalProcess {
     }
 
     /// Waits for what happens next. The future may be dropped and made again.
-    pub async fn next(&mut self) -> io::Result<Happening<'_>> {
+    pub async fn next(&mut self) -> io::Result<ProcessEvent<'_>> {
         loop {
             let from_user = async {
                 match &self.terminal {
@@ -127,10 +127,10 @@ impl TerminalProcess {
             tokio::task::coop::consume_budget().await;
             tokio::select! {
                 biased;
-                from_user = from_user => if let Some(happening) = self.take(from_user)? {
-                    return Ok(happening);
+                from_user = from_user => if let Some(event) = self.take(from_user)? {
+                    return Ok(event);
                 },
-                status = self.child.wait() => return Ok(Happening::Ended(Ending::of(status?))),
+                status = self.child.wait() => return Ok(ProcessEvent::Ended(Ending::of(status?))),
                 ready = self.pty.writable(), if !self.unsent.is_empty() => {
                     match ready?.try_io(|pty| pty.get_ref().ours().write(self.unsent.as_slices().0)) {
                         Ok(Ok(length)) => _ = self.unsent.drain(..length),
@@ -149,7 +149,7 @@ impl TerminalProcess {
                         Ok(Ok(length @ 1..)) => {
                             let output = &self.buffer[..length];
                             self.held_until = self.terminal.as_ref().and_then(|terminal| terminal.feed(output));
-                            return Ok(Happening::Output(output));
+                            return Ok(ProcessEvent::Output(output));
                         }
                         Ok(_) => self.is_open = false,
                         Err(_would_block) => {}
@@ -159,7 +159,10 @@ impl TerminalProcess {
         }
     }
 
-    fn take(&mut self, Pending { typed, reports, size, hangs_up }: Pending) -> io::Result<Option<Happening<'static>>> {
+    fn take(
+        &mut self,
+        Pending { typed, reports, size, hangs_up }: Pending,
+    ) -> io::Result<Option<ProcessEvent<'static>>> {
         if let Some(size) = size {
             self.pty().resize(size)?;
         }
@@ -168,9 +171,9 @@ impl TerminalProcess {
         }
         self.unsent.extend(&typed);
         if hangs_up {
-            return Ok(Some(Happening::HungUp));
+            return Ok(Some(ProcessEvent::HungUp));
         }
-        Ok((!typed.is_empty()).then_some(Happening::Typed(typed)))
+        Ok((!typed.is_empty()).then_some(ProcessEvent::Typed(typed)))
     }
 
     /// Asks the processes to end, so that they can save their state and remove their lock files, and waits a moment.
@@ -181,23 +184,23 @@ impl TerminalProcess {
         let until_ended = async {
             loop {
                 match self.next().await {
-                    Ok(Happening::Output(output)) => record(output),
-                    Ok(Happening::Ended(_)) | Err(_) => break,
+                    Ok(ProcessEvent::Output(output)) => record(output),
+                    Ok(ProcessEvent::Ended(_)) | Err(_) => break,
                     Ok(_) => {}
                 }
             }
         };
-        let _ = tokio::time::timeout(GRACE, until_ended).await;
+        let _ = tokio::time::timeout(KILL_DELAY, until_ended).await;
     }
 
     /// Gives what the first program has left running a moment to follow it.
     pub async fn wait_for_the_rest(&self) {
         let until_gone = async {
             while !self.group.is_empty() {
-                tokio::time::sleep(GRACE / 10).await;
+                tokio::time::sleep(KILL_DELAY / 10).await;
             }
         };
-        let _ = tokio::time::timeout(GRACE, until_gone).await;
+        let _ = tokio::time::timeout(KILL_DELAY, until_gone).await;
     }
 
     /// Kills whatever is left, and returns the last of the output.

@@ -6,13 +6,13 @@ use anyhow::{Context, Result};
 use rustix::process::Signal;
 use tokio::process::Command;
 
-use super::terminal_process::{Happening, Keyboard, TerminalProcess};
+use super::terminal_process::{Keyboard, ProcessEvent, TerminalProcess};
 use super::{Ending, TERM, environment, shell_program};
 use crate::terminal::Terminal;
 
 /// The variables that describe the terminal from which we were launched, and would mislead here.
 #[rustfmt::skip]
-const OF_ANOTHER_TERMINAL: [&str; 15] = [
+const OUTER_TERMINAL_VARIABLES: [&str; 15] = [
     "TMUX", "TMUX_PANE", "STY", "ZELLIJ", "WINDOWID", "COLUMNS", "LINES", "TERM_PROGRAM_VERSION", "VTE_VERSION",
     "ALACRITTY_WINDOW_ID", "ALACRITTY_SOCKET", "KITTY_WINDOW_ID", "KITTY_PID", "WEZTERM_PANE", "GHOSTTY_RESOURCES_DIR",
 ];
@@ -29,7 +29,7 @@ pub async fn run(terminal: &Terminal, shell: Option<&Path>, folder: &Path) -> Re
 
 /// Like [`run`], for any program of the user's.
 pub async fn run_program(mut command: Command, terminal: &Terminal, folder: &Path) -> Result<Ending> {
-    for name in OF_ANOTHER_TERMINAL {
+    for name in OUTER_TERMINAL_VARIABLES {
         command.env_remove(name);
     }
     command.envs([TERM, ("COLORTERM", "truecolor"), ("TERM_PROGRAM", "zcoder-gui")]);
@@ -37,10 +37,10 @@ pub async fn run_program(mut command: Command, terminal: &Terminal, folder: &Pat
     let mut process = TerminalProcess::start(command, Keyboard::Stdin(terminal.clone()))?;
     let ending = loop {
         match process.next().await? {
-            Happening::Output(_) => terminal.look_for_prompt(),
-            Happening::Typed(_) => {}
-            Happening::HungUp => break Ending::Cancelled,
-            Happening::Ended(ending) => break ending,
+            ProcessEvent::Output(_) => terminal.look_for_prompt(),
+            ProcessEvent::Typed(_) => {}
+            ProcessEvent::HungUp => break Ending::Cancelled,
+            ProcessEvent::Ended(ending) => break ending,
         }
     };
     // On a hang-up a shell saves its history, and an editor what it needs to recover.

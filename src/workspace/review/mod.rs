@@ -134,7 +134,7 @@ impl FileChange {
     /// Returns `false` if the file is known to be no longer as the change has left it.
     pub fn is_current(&self, workspace: &Workspace) -> bool {
         let Ok([_, after]) = &self.sides else { return true };
-        workspace.snapshot(&self.path).is_ok_and(|current| bytes_of(&current) == bytes_of(after))
+        workspace.read_file(&self.path).is_ok_and(|current| bytes_of(&current) == bytes_of(after))
     }
 
     /// Returns whether the file may be secret though its content has not been read.

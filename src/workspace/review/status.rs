@@ -155,7 +155,7 @@ impl GitStatus {
                 Kind::File { size, .. } if size > MAX_FILE_BYTES => Some("too much to show"),
                 _ => None,
             });
-            files.push(match obstacle.map_or_else(|| self.workspace.snapshot(path).or(Err("unreadable")), Err) {
+            files.push(match obstacle.map_or_else(|| self.workspace.read_file(path).or(Err("unreadable")), Err) {
                 Err(obstacle) => FileChange::unread(path.clone(), kind, obstacle),
                 Ok(after) => {
                     let before = committed.and_then(|(blob, bytes)| Some((blob, bytes?)));

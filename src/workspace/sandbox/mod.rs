@@ -25,7 +25,7 @@ use crate::config::SandboxSettings;
 
 /// What programs say, in lower case, when the sandbox is in their way.
 #[rustfmt::skip]
-const COMPLAINTS: [&str; 10] = [
+const BLOCKED_MESSAGES: [&str; 10] = [
     "read-only file system", "operation not permitted",  "network is unreachable", "could not resolve",
     "name resolution", "failed to connect", "couldn't connect", "eai_again", "connection refused", "device or resource busy",
 ];
@@ -59,7 +59,7 @@ pub struct Confined {
 
 pub fn seems_to_have_blocked(output: &str) -> bool {
     let output = output.to_lowercase();
-    COMPLAINTS.iter().any(|complaint| output.contains(complaint))
+    BLOCKED_MESSAGES.iter().any(|message| output.contains(message))
 }
 
 impl Sandbox {

@@ -12,7 +12,7 @@ use crate::workspace::process::environment;
 use crate::workspace::{Workspace, WorkspacePath};
 
 /// The walk has the shallowest files first, which is where nearly all secret ones are.
-const WALK_TIME: Duration = Duration::from_secs(1);
+const WALK_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_FILES: usize = 200;
 const MAX_FILE_BYTES: u64 = 64 << 10;
 /// The files below the top of a home that commands are likeliest to quote.
@@ -21,7 +21,7 @@ const HOME_FILES: [&str; 5] =
 
 /// Returns the texts of the files with secret names, in the workspace and near the top of the user's home.
 pub fn secret_texts(workspace: &Workspace, home: Option<&Path>) -> Vec<String> {
-    let deadline = Instant::now() + WALK_TIME;
+    let deadline = Instant::now() + WALK_TIMEOUT;
     let walk = Walk::new(workspace, &WorkspacePath::default()).take_while(|_| Instant::now() < deadline);
     let own = walk.filter(|entry| has_secret_name(entry.path.as_path())).map(|entry| workspace.absolute(&entry.path));
     // A shell's history is secret, but nearly all that it holds is not.

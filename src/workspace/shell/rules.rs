@@ -10,7 +10,7 @@ use crate::config::CommandRule;
 
 /// Options with which a harmless program writes files or runs others. A rule has to name them.
 #[rustfmt::skip]
-const ESCAPES: [(&str, &[&str]); 8] = [
+const UNSAFE_OPTIONS: [(&str, &[&str]); 8] = [
     ("git", &["-O", "--output", "--exec", "--ext-diff", "--upload-pack", "--receive-pack", "--open-files-in-pager", "--config"]),
     ("find", &["-delete", "-fprint", "-fls"]),
     ("rg", &["--pre", "--hostname-bin"]),
@@ -83,12 +83,13 @@ impl Rules {
     fn covers_command(&self, words: &[Word], depth: usize) -> bool {
         let program = words[0].program();
         let inner = inner(words);
-        let escapes = ESCAPES.iter().find(|(name, _)| *name == program).map_or(&[][..], |(_, options)| options);
+        let unsafe_options =
+            UNSAFE_OPTIONS.iter().find(|(name, _)| *name == program).map_or(&[][..], |(_, options)| options);
         let is_harmless = |word: &Word| {
             let sets_variable =
                 matches!(program, "env" | "sudo" | "doas" | "time") && !word.is_option() && word.text.contains('=');
             let is_evaluated = EVALUATING.contains(&program) && word.text.contains('[');
-            !sets_variable && !is_evaluated && !escapes.iter().any(|option| may_be_option(word, option))
+            !sets_variable && !is_evaluated && !unsafe_options.iter().any(|option| may_be_option(word, option))
         };
         let covers = |rule: &[String]| {
             let is_covered = |inner: &Inner| match inner {

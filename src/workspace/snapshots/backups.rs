@@ -207,7 +207,8 @@ impl Placer<'_> {
             if current == file.state {
                 return Ok(place);
             }
-            let is_hard_linked = || workspace.snapshot(&place).ok().flatten().is_some_and(|file| file.is_hard_linked());
+            let is_hard_linked =
+                || workspace.read_file(&place).ok().flatten().is_some_and(|file| file.is_hard_linked());
             let is_replacement = attempt == 0 && current == file.replacement && current.blob().is_some();
             if current == State::Absent || (is_replacement && !is_hard_linked()) {
                 self.moves.insert(place.clone(), (current, file.state));

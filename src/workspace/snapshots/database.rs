@@ -36,14 +36,14 @@ pub fn nanoseconds(time: Duration) -> i64 {
 }
 
 impl SnapshotDb {
-    pub fn open(file: &Path, patience: Duration) -> Result<Self> {
+    pub fn open(file: &Path, busy_timeout: Duration) -> Result<Self> {
         let open = || -> Result<Self> {
             if !file.exists() {
                 create_private_folder(file.parent().context("no folder")?)?;
                 OpenOptions::new().append(true).create(true).mode(0o600).open(file)?;
             }
             let connection = Connection::open(file)?;
-            connection.busy_timeout(patience)?;
+            connection.busy_timeout(busy_timeout)?;
             let facts = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                          FROM pragma_application_id, pragma_user_version";
             let facts = || connection.query_row(facts, [], |row| <(i32, i32, i32)>::try_from(row));
@@ -166,12 +166,12 @@ impl SnapshotDb {
         let oldest_kept = now().saturating_sub(nanoseconds(limits.kept_for));
         let expired = self.run("DELETE FROM backups WHERE made < ?", [oldest_kept])?
             + self.drop_steps("alive < ?1", oldest_kept)?;
-        if expired > 0 || self.is_crowded(limits)? {
+        if expired > 0 || self.is_too_large(limits)? {
             self.sweep()?;
         }
         let oldest = "id IN (SELECT id FROM steps WHERE state != 'open' ORDER BY id
                              LIMIT (SELECT count(*) / ?1 + 1 FROM steps))";
-        while self.is_crowded(limits)? && self.drop_steps(oldest, PRUNED_SHARE)? > 0 {
+        while self.is_too_large(limits)? && self.drop_steps(oldest, PRUNED_SHARE)? > 0 {
             self.sweep()?;
         }
         Ok(())
@@ -191,7 +191,7 @@ impl SnapshotDb {
 
     /// Returns whether the database is larger than twice a full snapshot. Backups do not count: they are never dropped
     /// to make room, and must not cost the steps theirs.
-    fn is_crowded(&self, limits: &UndoSettings) -> Result<bool> {
+    fn is_too_large(&self, limits: &UndoSettings) -> Result<bool> {
         let size = |query: &str| self.0.query_row(query, [], |row| row.get::<_, u64>(0));
         let all = "SELECT (page_count - freelist_count) * page_size
                    FROM pragma_page_count, pragma_freelist_count, pragma_page_size";

@@ -120,13 +120,13 @@ impl History {
     }
 
     /// Returns where the thing that was last at `path` is now, if it is anywhere.
-    pub fn whereabouts(&self, workspace: &Workspace, path: &WorkspacePath) -> Option<WorkspacePath> {
+    pub fn current_place(&self, workspace: &Workspace, path: &WorkspacePath) -> Option<WorkspacePath> {
         Some(self.renames.follow(path, *self.last_seen.get(path)?)).filter(|place| workspace.has(place))
     }
 
     /// Returns whether `path` has only gone along with a folder, and so has lost nothing.
     pub fn has_only_moved(&self, workspace: &Workspace, path: &WorkspacePath) -> bool {
-        !self.changed_in_place.contains(path) && self.whereabouts(workspace, path).is_some()
+        !self.changed_in_place.contains(path) && self.current_place(workspace, path).is_some()
     }
 
     /// Returns the paths that have gone without a copy, but not those inside a folder of which there was none.

@@ -204,7 +204,7 @@ impl Listing {
 }
 
 /// Returns whether something that has no copy is, by its folder's name, the output of a tool.
-pub fn is_made_again(path: &WorkspacePath) -> bool {
+pub fn is_tool_output(path: &WorkspacePath) -> bool {
     // `out` is too often a folder of results to be discarded with a worktree, but is not worth a warning here.
     let outputs = || OUTPUT_FOLDERS.iter().chain(&GENERATED_FOLDERS).chain(&["out"]);
     path.as_path().iter().any(|name| outputs().any(|output| name == *output))
@@ -223,7 +223,7 @@ pub fn find_uncovered(workspace: &Workspace, start: &WorkspacePath) -> Option<St
         match exclusion {
             None => !is_folder && size() > MAX_FILE_BYTES,
             Some(Exclusion::Ignored) => {
-                !is_made_again(path) && (is_folder || exclusion_above.is_some() || size() > MAX_IGNORED_FILE_BYTES)
+                !is_tool_output(path) && (is_folder || exclusion_above.is_some() || size() > MAX_IGNORED_FILE_BYTES)
             }
             Some(_) => false,
         }

@@ -93,12 +93,13 @@ impl Snapshots {
         self.file.as_ref().filter(|file| file.exists()).map(|_| self.database()).transpose()
     }
 
-    pub fn begin(&self, turn: TurnId, reach: &ChangeScope, cancel: &CancellationToken) -> Result<Step> {
+    /// Opens the step of a call that is about to run, with the state of all that the call can change.
+    pub fn begin(&self, turn: TurnId, scope: &ChangeScope, cancel: &CancellationToken) -> Result<Step> {
         if let Some(reason) = self.limits.off {
             bail!(reason);
         }
         database::remove_stale_neighbours(self.file()?, self.limits.kept_for);
-        if let ChangeScope::Files(_) = reach {
+        if let ChangeScope::Files(_) = scope {
             // An edit has its undo even where scans fail.
             let _ = self.close_interrupted(cancel);
             // The edit would hide from the next scan what a task has done to the same file.
@@ -106,7 +107,7 @@ impl Snapshots {
         }
         let database = self.database()?;
         database.prune(&self.limits)?;
-        let step = match reach {
+        let step = match scope {
             ChangeScope::Files(files) => {
                 let step = database.add_step(&self.session.0, turn.0, None, false)?;
                 for path in files.iter().flat_map(|file| file.folders().chain([file.clone()])) {
@@ -116,10 +117,10 @@ impl Snapshots {
                 database.commit().map(|()| step)?
             }
             ChangeScope::Everything => {
-                let suspects = self.suspects(&database, None)?;
-                if let Err(error) = self.scan(cancel).run(&database, &suspects) {
-                    // If this works, the next try goes on from here.
-                    if suspects.is_empty() {
+                let commands = self.running_commands(&database, None)?;
+                if let Err(error) = self.scan(cancel).run(&database, &commands) {
+                    // With no command to credit, the part of the baseline that is done can stay for the next try.
+                    if commands.is_empty() {
                         let _ = database.commit();
                     }
                     return Err(error);
@@ -132,13 +133,14 @@ impl Snapshots {
         Ok(Step(step))
     }
 
+    /// Records that the step's call is still running. See [`HEARTBEAT`].
     pub fn pulse(&self, step: Step) -> Result<()> {
         let database = SnapshotDb::open(self.file()?, HEARTBEAT / 4)?;
         database.run("UPDATE steps SET alive = ? WHERE id = ?", (now(), step.0))?;
         database.commit()
     }
 
-    /// Returns the project's files that the step has changed.
+    /// Closes a step, and returns the project's files that it has changed.
     pub fn end(&self, step: Step, shell_use: &ShellUse) -> Result<Vec<WorkspacePath>> {
         let database = self.database()?;
         if let Err(error) = self.settle(&database, Some(step), &CancellationToken::new()) {
@@ -155,7 +157,7 @@ impl Snapshots {
         database.run("UPDATE steps SET alive = ? WHERE id = ?", (now(), step.0))?;
         database.commit()?;
         let files = changes.into_iter().filter(|(path, before, after)| match (before, after) {
-            (State::Unknown, State::Absent) => !listing::is_made_again(path),
+            (State::Unknown, State::Absent) => !listing::is_tool_output(path),
             _ => before != after && before.blob().or(after.blob()).is_some(),
         });
         Ok(files.map(|(path, ..)| path).collect())
@@ -180,23 +182,23 @@ impl Snapshots {
     }
 
     /// Returns the commands of all sessions that are running, or were when their process died.
-    fn suspects(&self, database: &SnapshotDb, ending: Option<Step>) -> Result<Vec<RunningCommand>> {
+    fn running_commands(&self, database: &SnapshotDb, ending: Option<Step>) -> Result<Vec<RunningCommand>> {
         let open = "SELECT id, session, alive, (SELECT min(began) FROM steps AS own WHERE own.session = steps.session)
                     FROM steps WHERE state = 'open' AND scans";
-        let suspect = |(step, session, alive, since)| RunningCommand {
+        let command = |(step, session, alive, since)| RunningCommand {
             step,
             session,
             since,
             until: last_possible(step, alive, ending),
         };
-        Ok(database.rows::<(i64, String, i64, i64), Vec<_>>(open, [])?.into_iter().map(suspect).collect())
+        Ok(database.rows::<(i64, String, i64, i64), Vec<_>>(open, [])?.into_iter().map(command).collect())
     }
 
     /// Closes the session's open steps: the one that is `ending`, and any that a crash has left.
     fn settle(&self, database: &SnapshotDb, ending: Option<Step>, cancel: &CancellationToken) -> Result<()> {
         let open = "SELECT id FROM steps WHERE session = ?1 AND state = 'open' AND scans AND id = coalesce(?2, id)";
         if !database.rows::<(i64,), Vec<_>>(open, (&self.session.0, ending.map(|step| step.0)))?.is_empty() {
-            self.scan(cancel).run(database, &self.suspects(database, ending)?)?;
+            self.scan(cancel).run(database, &self.running_commands(database, ending)?)?;
             return self.close_steps(database, ending);
         }
         self.close_edits(database, ending)

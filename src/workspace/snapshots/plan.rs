@@ -11,7 +11,7 @@ use super::Snapshots;
 use super::database::SnapshotDb;
 use super::git::{BlockingRepository, GitPlan, GitTrails, Refusal};
 use super::history::{History, Span, ends};
-use super::listing::is_made_again;
+use super::listing::is_tool_output;
 use super::renames::{Leftovers, Rename, relocate};
 use super::restore::Restoration;
 use super::review::{Transitions, caveat, diffs, listed, uncopied_caveat};
@@ -96,7 +96,7 @@ impl Files {
             let is_rewritten = matches!((current, target), (State::File { .. }, State::File { .. }));
             if target == current {
                 continue;
-            } else if is_rewritten && workspace.snapshot(path)?.is_some_and(|file| file.is_hard_linked()) {
+            } else if is_rewritten && workspace.read_file(path)?.is_some_and(|file| file.is_hard_linked()) {
                 files.hard_linked.push(path.clone());
             } else if target != State::Absent && !path.folders().all(will_hold_files) {
                 files.foreign.push(path.clone());
@@ -121,7 +121,7 @@ impl Files {
         let unrestored = self.foreign.iter().chain(frozen);
         let lost: HashSet<_> = unrestored.filter_map(|path| ends(history.trails.get(path)?).0.blob()).collect();
         let losses =
-            history.losses().filter(|path| !is_made_again(path) && history.whereabouts(workspace, path).is_none());
+            history.losses().filter(|path| !is_tool_output(path) && history.current_place(workspace, path).is_none());
         let last_loss = losses.filter_map(|path| history.first_commands.get(path)).max();
         let may_hold_the_lost =
             |path: &WorkspacePath| history.first_commands.get(path).is_some_and(|step| Some(step) <= last_loss);
@@ -213,7 +213,7 @@ impl<'a> Planner<'a> {
         files.ways_back.retain(|way| !(self.is_frozen(&way.source) && self.is_frozen(&way.target)));
         files.keep_last_copies(workspace, self.history, &frozen);
         let went_along: Vec<_> =
-            self.history.losses().filter_map(|path| self.history.whereabouts(workspace, path)).collect();
+            self.history.losses().filter_map(|path| self.history.current_place(workspace, path)).collect();
         // Nothing is taken out of a folder that has no copy itself, as that one stays where it is.
         let uncopied: HashSet<_> = files.uncopied.iter().collect();
         let is_loose = |path: &&WorkspacePath| !path.folders().any(|folder| uncopied.contains(&folder));

@@ -181,7 +181,7 @@ impl Snapshots {
             let bytes = database.bytes(to).with_context(|| failure(path))?;
             match to {
                 State::File { mode, .. } => {
-                    let origin = workspace.snapshot(path)?.and_then(|current| current.origin);
+                    let origin = workspace.read_file(path)?.and_then(|current| current.origin);
                     let content = FileContents { bytes, mode: Some(mode.into()), origin };
                     let staged = workspace.stage(path, &content).with_context(|| failure(path))?;
                     check(path, if matches!(from, State::File { .. }) { from } else { State::Absent })?;

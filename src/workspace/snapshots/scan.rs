@@ -31,14 +31,14 @@ pub struct RunningCommand {
 }
 
 /// A row of the baseline.
-struct Known {
+struct BaselineEntry {
     path: WorkspacePath,
     state: State,
     stamp: Stamp,
     is_ignored: bool,
 }
 
-impl TryFrom<&Row<'_>> for Known {
+impl TryFrom<&Row<'_>> for BaselineEntry {
     type Error = rusqlite::Error;
 
     fn try_from(row: &Row) -> rusqlite::Result<Self> {
@@ -46,7 +46,7 @@ impl TryFrom<&Row<'_>> for Known {
     }
 }
 
-type Baseline<'a> = HashMap<&'a [u8], &'a Known>;
+type Baseline<'a> = HashMap<&'a [u8], &'a BaselineEntry>;
 
 /// One look at the whole workspace, within the limits of the settings.
 pub struct Scan<'a> {
@@ -57,18 +57,18 @@ pub struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    /// Brings the baseline up to date, and credits the changes to `suspects`. If it fails, the baseline is right but
+    /// Brings the baseline up to date, and credits the changes to `commands`. If it fails, the baseline is right but
     /// not complete.
-    pub fn run(&self, database: &SnapshotDb, suspects: &[RunningCommand]) -> Result<()> {
+    pub fn run(&self, database: &SnapshotDb, commands: &[RunningCommand]) -> Result<()> {
         let time = now();
         std::thread::scope(|threads| {
             // The baseline is loaded while the disk is read.
             let reading = threads.spawn(|| Folders::read(self));
-            let known: Vec<Known> =
-                database.rows::<Known, _>("SELECT path, state, stamp, ignored FROM baseline", [])?;
+            let known: Vec<BaselineEntry> =
+                database.rows::<BaselineEntry, _>("SELECT path, state, stamp, ignored FROM baseline", [])?;
             let baseline: Baseline = known.iter().map(|known| (known.path.bytes(), known)).collect();
             let folders = reading.join().map_err(|_| anyhow!("the scan crashed"))??;
-            self.compare(database, suspects, &baseline, folders, time)
+            self.compare(database, commands, &baseline, folders, time)
         })
     }
 
@@ -76,13 +76,13 @@ impl Scan<'_> {
     fn compare(
         &self,
         database: &SnapshotDb,
-        suspects: &[RunningCommand],
+        commands: &[RunningCommand],
         baseline: &Baseline,
         folders: Folders,
         time: i64,
     ) -> Result<()> {
         let tasks = &WatchedTask::all(database)?;
-        let is_watched = !suspects.is_empty() || !tasks.is_empty();
+        let is_watched = !commands.is_empty() || !tasks.is_empty();
         let edited = "SELECT path FROM steps JOIN changes ON step = id WHERE NOT scans AND card IS NULL";
         let edited: HashSet<(WorkspacePath,)> = database.rows(edited, [])?;
         let edited: HashSet<_> = edited.iter().map(|(path,)| path.bytes()).collect();
@@ -104,12 +104,12 @@ impl Scan<'_> {
         let changed: Vec<_> = listing.entries.iter().filter(|entry| !is_unchanged(entry)).collect();
         if !changed.is_empty() || listing.entries.len() != baseline.len() {
             let arrivals = arrivals(&listing, baseline);
-            let comparison = Comparison { scan: self, database, suspects, tasks, baseline, arrivals };
-            let departed = comparison.record_departures(&listing)?;
-            comparison.record_renames(&changed)?;
-            comparison.record_changes(&changed, &departed, time)?;
+            let recorder = ChangeRecorder { scan: self, database, commands, tasks, baseline, arrivals };
+            let departed = recorder.record_departures(&listing)?;
+            recorder.record_renames(&changed)?;
+            recorder.record_changes(&changed, &departed, time)?;
         }
-        Watch { workspace: self.workspace, database, suspects, tasks, timeout: self.limits.max_time }
+        Watch { workspace: self.workspace, database, commands, tasks, timeout: self.limits.max_time }
             .run(&listing.work_trees)?;
         for task in tasks {
             task.note_scan(database, time)?;
@@ -129,23 +129,23 @@ impl Scan<'_> {
 }
 
 /// Writes down how a listing differs from the baseline.
-struct Comparison<'a> {
+struct ChangeRecorder<'a> {
     scan: &'a Scan<'a>,
     database: &'a SnapshotDb,
-    suspects: &'a [RunningCommand],
+    commands: &'a [RunningCommand],
     tasks: &'a [WatchedTask],
     baseline: &'a Baseline<'a>,
     /// When each inode that is at a new path got there.
     arrivals: HashMap<i64, i64>,
 }
 
-impl Comparison<'_> {
-    fn suspects_at(&self, when: i64) -> impl Iterator<Item = &RunningCommand> {
-        self.suspects.iter().filter(move |suspect| when <= suspect.until)
+impl ChangeRecorder<'_> {
+    fn commands_at(&self, when: i64) -> impl Iterator<Item = &RunningCommand> {
+        self.commands.iter().filter(move |command| when <= command.until)
     }
 
     fn tasks_at(&self, when: i64) -> impl Iterator<Item = &WatchedTask> {
-        self.tasks.iter().filter(move |task| task.is_alone_at(when, self.suspects))
+        self.tasks.iter().filter(move |task| task.is_outside_commands_at(when, self.commands))
     }
 
     /// Returns the identities of what has gone without a copy, which may turn up at another path.
@@ -153,15 +153,15 @@ impl Comparison<'_> {
         let present: HashSet<_> = listing.entries.iter().map(|entry| entry.path.bytes()).collect();
         let mut departed = HashSet::new();
         for known in self.baseline.values().filter(|known| !present.contains(known.path.bytes())) {
-            let Known { path, state, stamp, is_ignored } = known;
+            let BaselineEntry { path, state, stamp, is_ignored } = known;
             let nearest_folder = path.folders().find(|folder| present.contains(folder.bytes()));
             let is_hidden = nearest_folder.is_some_and(|folder| listing.unlisted.contains(&folder));
             let after = if is_hidden { State::Unknown } else { State::Absent };
             // Both ends of a move are of one moment.
             let arrival = self.arrivals.get(&stamp.inode()).copied();
             let when = arrival.unwrap_or_else(|| self.scan.workspace.changed_at(path));
-            for suspect in self.suspects_at(when).filter(|_| *state != after) {
-                self.database.credit(suspect.step, path, (*state, after), *is_ignored)?;
+            for command in self.commands_at(when).filter(|_| *state != after) {
+                self.database.credit(command.step, path, (*state, after), *is_ignored)?;
             }
             for task in self.tasks_at(when).filter(|_| *state != after) {
                 task.keep(self.database, path, (*state, after), *is_ignored)?;
@@ -188,8 +188,8 @@ impl Comparison<'_> {
             if source == path || went_along.as_ref() == Some(source) {
                 continue;
             }
-            for suspect in self.suspects_at(stamp.changed) {
-                self.database.add_rename(suspect.step, source, path)?;
+            for command in self.commands_at(stamp.changed) {
+                self.database.add_rename(command.step, source, path)?;
             }
         }
         Ok(())
@@ -223,10 +223,10 @@ impl Comparison<'_> {
                 _ => before != after,
             };
             let when = self.arrivals.get(&stamp.inode()).copied().unwrap_or(stamp.changed);
-            for suspect in self.suspects_at(when).filter(|_| has_changed) {
-                let is_older = stamp.born != 0 && stamp.born.saturating_add(CLOCK_TICK) < suspect.since;
+            for command in self.commands_at(when).filter(|_| has_changed) {
+                let is_older = stamp.born != 0 && stamp.born.saturating_add(CLOCK_TICK) < command.since;
                 let before = if is_older && !copied.contains(&stamp.inode()) { State::Unknown } else { before };
-                self.database.credit(suspect.step, path, (before, after), *is_ignored)?;
+                self.database.credit(command.step, path, (before, after), *is_ignored)?;
             }
             for task in self.tasks_at(when).filter(|_| has_changed) {
                 task.keep(self.database, path, (before, after), *is_ignored)?;

@@ -68,7 +68,7 @@ impl WatchedTask {
     }
 
     /// Returns whether a change at the time `when` is in no step of a command of the task's session.
-    pub fn is_alone_at(&self, when: i64, commands: &[RunningCommand]) -> bool {
+    pub fn is_outside_commands_at(&self, when: i64, commands: &[RunningCommand]) -> bool {
         !commands.iter().any(|command| command.session == self.session && when <= command.until)
     }
 
@@ -143,12 +143,12 @@ impl Snapshots {
             return Ok(());
         }
         let database = self.database()?;
-        let mut suspects = self.suspects(&database, None)?;
+        let mut commands = self.running_commands(&database, None)?;
         // This process has the session, so an open step of it is no crash's, however late its heartbeat is.
-        for suspect in suspects.iter_mut().filter(|suspect| suspect.session == self.session.0) {
-            suspect.until = i64::MAX;
+        for command in commands.iter_mut().filter(|command| command.session == self.session.0) {
+            command.until = i64::MAX;
         }
-        self.scan(&CancellationToken::new()).run(&database, &suspects)?;
+        self.scan(&CancellationToken::new()).run(&database, &commands)?;
         self.credit_task(&database, task, shell_use)?;
         database.commit()
     }
@@ -177,7 +177,7 @@ impl Snapshots {
         if WatchedTask::all(&database)?.is_empty() {
             return Ok(());
         }
-        self.scan(cancel).run(&database, &self.suspects(&database, None)?)?;
+        self.scan(cancel).run(&database, &self.running_commands(&database, None)?)?;
         database.commit()
     }
 

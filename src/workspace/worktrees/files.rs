@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::util::first_few;
 
+/// What Git can hold of a path: a file, or the target of a link.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Content {
     File { bytes: Vec<u8>, is_executable: bool },

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use crate::workspace::git::blocking::records;
 use crate::workspace::git::{Filters, command_at_top, folder};
 
-/// One repository, by its work tree. Unlike a `BlockingRepository` it has no time limit, since it copies whole projects.
+/// One repository, by its work tree. Unlike a `BlockingRepository` it has no time limit, as it copies whole projects.
 #[derive(Clone)]
 pub struct Git {
     pub top: PathBuf,

@@ -41,8 +41,8 @@ pub fn included(git: &Git) -> Result<Vec<PathBuf>> {
     // With the leading folder, a name that starts with a colon is not taken for pathspec magic.
     let matches: Vec<_> = matches.iter().cloned().chain(rules).map(|path| Path::new(".").join(path)).collect();
     let output = git.output(&["check-ignore", "--no-index", "-z", "--stdin"], &git::path_list(&matches))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(matches!(output.status.code(), Some(0 | 1)), "git check-ignore failed: {}", complaint.trim());
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(matches!(output.status.code(), Some(0 | 1)), "git check-ignore failed: {}", stderr.trim());
     Ok(records(&output.stdout).map(|name| git::path(name.strip_prefix(b"./").unwrap_or(name))).collect())
 }
 

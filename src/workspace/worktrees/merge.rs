@@ -26,6 +26,7 @@ pub struct Merge {
     pub(super) direction: Direction,
 }
 
+/// One file that a merge writes or deletes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MergedFile {
     /// The path from `Merge::top`.
@@ -46,6 +47,7 @@ impl Merge {
     }
 }
 
+/// The result of merging one file.
 enum Outcome {
     Clean(Option<Content>),
     /// A conflict, with the text that shows it between markers.
@@ -53,6 +55,7 @@ enum Outcome {
     Conflict,
 }
 
+/// Plans the merge into one side.
 pub struct Merger<'a> {
     pub git: &'a Git,
     /// The folder that takes the changes in.

@@ -146,7 +146,7 @@ impl Worktrees {
     /// Takes a name by writing its record, which comes before anything else so that a crash leaves nothing unknown.
     fn reserve(&self, session: &str, name: Option<&str>) -> Result<(Worktree, InUse)> {
         self.check(name)?;
-        let _writing = self.records.lock()?;
+        let _records_lock = self.records.lock()?;
         ensure!(name.is_none_or(|name| self.is_free(name)), "another session has just taken that name");
         let name = match name {
             Some(name) => name.to_owned(),

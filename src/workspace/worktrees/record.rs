@@ -14,6 +14,7 @@ use crate::util::{FileLock, create_private_folder, replace_private_file, unix_ti
 
 const VERSION: u64 = 1;
 
+/// All that is stored about one worktree.
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     version: u64,
@@ -42,6 +43,7 @@ pub struct Record {
     pub lenders: BTreeSet<PathBuf>,
 }
 
+/// Whether a worktree's folder is there.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
@@ -60,6 +62,7 @@ pub struct Start {
     pub has_uncommitted_changes: bool,
 }
 
+/// Which side of a merge takes the changes in.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
@@ -67,7 +70,7 @@ pub enum Direction {
     ToWorktree,
 }
 
-/// A move of the base.
+/// A move of the base, which a merge in one of the session's turns has made.
 #[derive(Serialize, Deserialize)]
 pub struct Advance {
     pub turn: u64,
@@ -77,6 +80,7 @@ pub struct Advance {
     pub is_undone: bool,
 }
 
+/// What a worktree held when its folder was removed, from which it is restored.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Saved {
     pub snapshot: String,
@@ -89,6 +93,7 @@ pub struct Saved {
     pub ignored: Option<String>,
 }
 
+/// The `HEAD` and the index of one repository in a saved worktree.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SavedRepository {
     pub path: PathBuf,
@@ -158,7 +163,7 @@ impl Advance {
     }
 }
 
-/// A lock across processes that ends with its own. While it is held, nobody else removes the worktree.
+/// The lock on a worktree. While it is held, no session of any process removes the worktree.
 pub struct InUse {
     _lock: FileLock,
 }
@@ -228,7 +233,7 @@ impl Records {
 
     /// Deletes a record with its private files. The lock file stays, since another process may have it open.
     pub fn delete(&self, name: &str) -> Result<()> {
-        let _writing = self.lock()?;
+        let _records_lock = self.lock()?;
         fs::remove_dir_all(self.private_folder(name)?)?;
         Ok(fs::remove_file(self.file(name))?)
     }

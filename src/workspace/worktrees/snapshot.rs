@@ -77,6 +77,7 @@ pub fn index_paths(git: &Git) -> Result<(BTreeSet<PathBuf>, Vec<PathBuf>)> {
     Ok((submodules, tracked))
 }
 
+/// One file or link of a snapshot.
 #[derive(PartialEq)]
 pub struct Entry {
     mode: String,
@@ -92,6 +93,7 @@ impl Entry {
     }
 }
 
+/// The id of a Git tree, with the files in it.
 #[derive(Default)]
 pub struct Snapshot {
     pub tree: String,

@@ -14,7 +14,7 @@ use super::{files, ignored};
 use crate::workspace::git::blocking::records;
 use crate::workspace::git::folder;
 
-const LOCK_RETRY: Duration = Duration::from_millis(50);
+const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 /// A handle on a worktree. Its methods read the record afresh, since other processes change it.
 #[derive(Clone)]
@@ -32,6 +32,7 @@ pub struct Worktree {
     pub(super) records: Records,
 }
 
+/// Where a worktree's work is, as the user is told.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
     Untouched,
@@ -82,7 +83,7 @@ impl Worktree {
         loop {
             match self.try_lock()? {
                 Some(lock) => return Ok(lock),
-                None if Instant::now() < deadline => std::thread::sleep(LOCK_RETRY),
+                None if Instant::now() < deadline => std::thread::sleep(LOCK_RETRY_PAUSE),
                 None => bail!("a session is using the worktree {}", self.name),
             }
         }
@@ -241,7 +242,7 @@ impl Worktree {
     }
 
     pub(super) fn update(&self, change: impl FnOnce(&mut Record)) -> Result<()> {
-        let _writing = self.records.lock()?;
+        let _records_lock = self.records.lock()?;
         let mut record = self.record()?;
         change(&mut record);
         self.records.write(&record)

@@ -224,7 +224,7 @@ async fn remaining_name(request: &UserRequest, log: &TurnLog, cx: &TurnContext) 
 async fn read_files(paths: Vec<String>, cx: &TurnContext) -> Vec<(String, String)> {
     let workspace = cx.tool_context.workspace.clone();
     let read = move |path: String| {
-        let file = workspace.snapshot(&workspace.resolve(&path).ok()?).ok()??;
+        let file = workspace.read_file(&workspace.resolve(&path).ok()?).ok()??;
         Some((path, encoding::text_of(&file.bytes)))
     };
     blocking(move || Ok(paths.into_iter().filter_map(read).collect())).await.unwrap_or_default()

@@ -187,11 +187,11 @@ impl EventForwarder {
         }
     }
 
-    pub fn say_unconfirmed(&self, error: impl std::fmt::Display) {
+    pub fn report_unconfirmed_stop(&self, error: impl std::fmt::Display) {
         self.notify(Notice::warning(format!("The stop is unconfirmed, and the server may still be working. {error}")));
     }
 
-    pub fn say_unheard(&self) {
+    pub fn report_missed_end(&self) {
         self.notify(Notice::error("The turn's last events were missed, and how it has ended is not known"));
     }
 

@@ -12,12 +12,12 @@ use serde_json::Value;
 
 use super::handshake;
 use crate::config::{Host, Proxies};
-use crate::frontends::remote::flat::Flat;
+use crate::frontends::remote::flat::FlatJson;
 use crate::frontends::remote::{Token, tls};
 use crate::network;
 
-/// The most bytes in a reply, and in a line of a stream.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+/// The most bytes in a reply, and in a line of a stream.
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
 pub const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -65,21 +65,21 @@ impl Http {
     }
 
     /// Sends a GET request. `target` is a path, with any query.
-    pub async fn get(&self, target: &str) -> Result<Flat, RequestError> {
+    pub async fn get(&self, target: &str) -> Result<FlatJson, RequestError> {
         self.exchange(self.request(Method::GET, target).timeout(self.timeout)).await
     }
 
-    pub async fn post(&self, path: &str, body: Value) -> Result<Flat, RequestError> {
+    pub async fn post(&self, path: &str, body: Value) -> Result<FlatJson, RequestError> {
         self.exchange(self.with_body(path, body).timeout(self.timeout)).await
     }
 
     /// Posts with a short timeout, for a cancel, whose sender will not wait long.
-    pub async fn post_briefly(&self, path: &str, body: Value) -> Result<Flat, RequestError> {
+    pub async fn post_briefly(&self, path: &str, body: Value) -> Result<FlatJson, RequestError> {
         self.exchange(self.with_body(path, body).timeout(STOP_TIMEOUT)).await
     }
 
     /// Posts a large body, for which a slow line gets longer.
-    pub async fn upload(&self, path: &str, body: Value) -> Result<Flat, RequestError> {
+    pub async fn upload(&self, path: &str, body: Value) -> Result<FlatJson, RequestError> {
         self.exchange(self.with_body(path, body).timeout(self.timeout.max(UPLOAD_TIMEOUT))).await
     }
 
@@ -99,7 +99,7 @@ impl Http {
         self.request(Method::POST, path).header(CONTENT_TYPE, "application/json").body(body.to_string())
     }
 
-    async fn exchange(&self, request: RequestBuilder) -> Result<Flat, RequestError> {
+    async fn exchange(&self, request: RequestBuilder) -> Result<FlatJson, RequestError> {
         self.read(self.send(request).await?).await
     }
 
@@ -117,7 +117,7 @@ impl Http {
         Err(RequestError::Refused(status.as_u16(), reason))
     }
 
-    async fn read(&self, mut response: Response) -> Result<Flat, RequestError> {
+    async fn read(&self, mut response: Response) -> Result<FlatJson, RequestError> {
         let mut bytes = Vec::new();
         let unreadable = |cause| RequestError::Unknown(format!("{} has sent {cause}", self.server));
         while let Some(piece) = response.chunk().await.map_err(|error| self.error(&error))? {
@@ -126,10 +126,10 @@ impl Http {
                 return Err(unreadable(format!("more than {} MiB", MAX_REPLY_BYTES >> 20)));
             }
         }
-        serde_json::from_slice(&bytes).map(Flat).map_err(|error| unreadable(format!("no JSON object: {error}")))
+        serde_json::from_slice(&bytes).map(FlatJson).map_err(|error| unreadable(format!("no JSON object: {error}")))
     }
 
-    pub fn silence(&self) -> RequestError {
+    pub fn timeout_error(&self) -> RequestError {
         RequestError::Unknown(format!("{} has not answered in time", self.server))
     }
 
@@ -143,7 +143,7 @@ impl Http {
         let cause = std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last().unwrap_or(error);
         match error {
             _ if error.is_connect() => RequestError::Unsent(format!("Cannot reach {}: {cause}", self.server)),
-            _ if error.is_timeout() => self.silence(),
+            _ if error.is_timeout() => self.timeout_error(),
             _ => RequestError::Unknown(format!("The connection to {} has broken: {cause}", self.server)),
         }
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::json;
 
 use super::http::{Http, RequestError};
-use crate::frontends::remote::flat::{Flat, session_id};
+use crate::frontends::remote::flat::{FlatJson, session_id};
 use crate::frontends::remote::message;
 use crate::protocol::*;
 
@@ -28,7 +28,7 @@ impl Http {
     }
 
     /// Fetches a list, up to the first item that `is_enough`. `target` lacks only its cursor.
-    async fn items(&self, target: &str, is_enough: impl Fn(&Flat) -> bool) -> Result<Vec<Flat>, RequestError> {
+    async fn items(&self, target: &str, is_enough: impl Fn(&FlatJson) -> bool) -> Result<Vec<FlatJson>, RequestError> {
         let mut items = Vec::new();
         let mut cursor = 0;
         let mut bytes = 0;
@@ -46,8 +46,8 @@ impl Http {
     }
 
     /// Lists the server's sessions, latest first.
-    pub async fn sessions(&self, is_enough: impl Fn(&Flat) -> bool) -> Result<Vec<Row>, RequestError> {
-        let row = |item: &Flat| {
+    pub async fn sessions(&self, is_enough: impl Fn(&FlatJson) -> bool) -> Result<Vec<Row>, RequestError> {
+        let row = |item: &FlatJson| {
             let id = session_id(item.text("id"))?;
             let title = shown_title(item.text("title")).to_owned();
             Some(Row {

@@ -18,7 +18,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::Token;
-use super::flat::{Flat, session_id};
+use super::flat::{FlatJson, session_id};
 use super::link::{LANE_PREFIX, LINK_VERSION, offered_over_link};
 use crate::config::{Host, Settings};
 use crate::protocol::*;
@@ -39,7 +39,7 @@ pub enum Start {
 pub struct Client {
     http: Http,
     forwarder: EventForwarder,
-    hello: Flat,
+    hello: FlatJson,
     /// The name by which a server with the link knows us.
     name: String,
     /// A window shows what other clients do in its session. Any other client keeps to its own session and turns.
@@ -69,7 +69,7 @@ impl Client {
         Ok(Self {
             http,
             forwarder: EventForwarder::new(events, status, can_ask),
-            hello: Flat::default(),
+            hello: FlatJson::default(),
             name: fresh_id(),
             is_window: false,
         })
@@ -180,17 +180,17 @@ impl Client {
 
     /// Serves until the local client hangs up, and must come after [`connect`](Self::connect). Returns the session,
     /// unless it is empty.
-    pub async fn serve(self, mut end: AgentHandle) -> Option<SessionId> {
-        let joiners = end.joiners.take().filter(|_| self.asks_for_lane());
-        tokio::join!(self.serve_channel(end), self.serve_joiners(joiners));
+    pub async fn serve(self, mut agent_handle: AgentHandle) -> Option<SessionId> {
+        let joiners = agent_handle.joiners.take().filter(|_| self.asks_for_lane());
+        tokio::join!(self.serve_channel(agent_handle), self.serve_joiners(joiners));
         let shown = self.forwarder.shown();
         session_id(&shown.state.session.0).filter(|_| shown.has_entries)
     }
 
-    async fn serve_channel(&self, end: AgentHandle) {
+    async fn serve_channel(&self, agent_handle: AgentHandle) {
         let status = self.status_from_hello();
         self.forwarder.update_status(|shown| *shown = status);
-        if self.is_linked() { linked::serve(self, end).await } else { v1::serve(self, end).await }
+        if self.is_linked() { linked::serve(self, agent_handle).await } else { v1::serve(self, agent_handle).await }
     }
 
     /// Serves each further channel that the local client opens, on a lane of its own, until all have hung up.
@@ -199,7 +199,7 @@ impl Client {
         let mut serving = FuturesUnordered::new();
         loop {
             tokio::select! {
-                Some(end) = joiners.recv() => serving.push(self.serve_joiner(end)),
+                Some(agent_handle) = joiners.recv() => serving.push(self.serve_joiner(agent_handle)),
                 Some(()) = serving.next() => {}
                 else => return,
             }
@@ -207,16 +207,16 @@ impl Client {
     }
 
     /// Serves one further channel. The server opens its lane for the stream, and names the session in the first sync.
-    async fn serve_joiner(&self, mut end: AgentHandle) {
-        end.joiners = None;
+    async fn serve_joiner(&self, mut agent_handle: AgentHandle) {
+        agent_handle.joiners = None;
         let client = Self {
             http: self.http.clone(),
-            forwarder: self.forwarder.for_another(end.events.clone()),
+            forwarder: self.forwarder.for_another(agent_handle.events.clone()),
             hello: self.hello.clone(),
             name: lane_name(),
             is_window: self.is_window,
         };
-        client.serve_channel(end).await;
+        client.serve_channel(agent_handle).await;
     }
 
     /// Returns how long a turn is waited for while the server cannot be reached.

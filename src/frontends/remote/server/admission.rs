@@ -13,8 +13,8 @@ use tokio::task::{AbortHandle, JoinSet, spawn_blocking};
 use tokio::time::sleep;
 use tokio_rustls::TlsAcceptor;
 
-use super::Failure;
-use super::transport::{Deadline, converse};
+use super::HttpError;
+use super::transport::{Deadline, serve_request};
 use crate::frontends::remote::{Token, tls};
 
 const MAX_CONNECTIONS: usize = 16;
@@ -79,12 +79,12 @@ impl Admission {
         if first_byte == [TLS_HANDSHAKE_RECORD] {
             deadline.set_evictable(true);
             let stream = self.acceptor().await?.accept(socket).await?;
-            converse(stream, self.router.clone(), deadline).await
+            serve_request(stream, self.router.clone(), deadline).await
         } else if is_local || self.allows_plain_http {
-            converse(socket, self.router.clone(), deadline).await
+            serve_request(socket, self.router.clone(), deadline).await
         } else {
-            let refuse = async || Failure(StatusCode::FORBIDDEN, PLAIN_HTTP_REFUSAL.into());
-            converse(socket, Router::new().fallback(refuse), deadline).await
+            let refuse = async || HttpError(StatusCode::FORBIDDEN, PLAIN_HTTP_REFUSAL.into());
+            serve_request(socket, Router::new().fallback(refuse), deadline).await
         }
     }
 

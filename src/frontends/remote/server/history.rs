@@ -7,12 +7,12 @@ use axum::extract::State;
 use axum::http::Uri;
 use serde_json::{Value, json};
 
-use super::Failure;
+use super::HttpError;
 use super::lane::Lane;
-use super::routes::{Answered, decimal, parameters};
+use super::routes::{RouteResult, decimal, parameters};
 use super::transport::Json;
 use super::turns::{ensure_idle, ensure_selectable};
-use crate::frontends::remote::flat::{Flat, session_id};
+use crate::frontends::remote::flat::{FlatJson, session_id};
 use crate::frontends::remote::message;
 use crate::protocol::*;
 
@@ -38,7 +38,7 @@ fn numbered(item: Option<Value>, cursor: u64) -> Json {
     }))
 }
 
-pub async fn row(State(lane): State<Arc<Lane>>, uri: Uri) -> Answered {
+pub async fn row(State(lane): State<Arc<Lane>>, uri: Uri) -> RouteResult {
     let [cursor] = parameters(&uri, ["after"])?;
     let cursor = decimal(cursor)?;
     // Once asked, the agent keeps the list up with its own changes.
@@ -63,17 +63,17 @@ pub async fn row(State(lane): State<Arc<Lane>>, uri: Uri) -> Answered {
     Ok(numbered(row, cursor))
 }
 
-pub async fn entry(State(lane): State<Arc<Lane>>, uri: Uri) -> Answered {
+pub async fn entry(State(lane): State<Arc<Lane>>, uri: Uri) -> RouteResult {
     let [id, cursor] = parameters(&uri, ["id", "after"])?;
-    let session = session_id(id).ok_or_else(|| Failure::missing(NO_SESSION))?;
-    let cursor = decimal(cursor).map_err(|Failure(_, text)| Failure::missing(text))?;
+    let session = session_id(id).ok_or_else(|| HttpError::missing(NO_SESSION))?;
+    let cursor = decimal(cursor).map_err(|HttpError(_, text)| HttpError::missing(text))?;
     let mut page = std::mem::take(&mut lane.state().transcript_cursor);
     if cursor == 0 || cursor < page.skipped || page.session != session {
         page = TranscriptCursor { session: session.clone(), ..TranscriptCursor::default() };
     }
     while cursor - page.skipped >= page.items.len() as u64 {
         let read = lane.call(Op::ReadEntries { session: session.clone(), after: page.last }).await?;
-        let Ok(OpOutput::Entries(records)) = read else { return Err(Failure::missing(NO_SESSION)) };
+        let Ok(OpOutput::Entries(records)) = read else { return Err(HttpError::missing(NO_SESSION)) };
         let Some(last) = records.last() else { break };
         page.last = Some(last.entry.id);
         page.skipped += page.items.len() as u64;
@@ -84,22 +84,22 @@ pub async fn entry(State(lane): State<Arc<Lane>>, uri: Uri) -> Answered {
     Ok(numbered(item, cursor))
 }
 
-pub async fn create(State(lane): State<Arc<Lane>>) -> Answered {
-    let _alone = lane.common.one_at_a_time.lock().await;
+pub async fn create(State(lane): State<Arc<Lane>>) -> RouteResult {
+    let _lock = lane.context.request_order.lock().await;
     ensure_idle(&lane.state())?;
     lane.call(Op::NewSession).await??;
     Ok(Json(json!({"id": lane.state().agent.session})))
 }
 
-pub async fn select(State(lane): State<Arc<Lane>>, body: Bytes) -> Answered {
-    let _alone = lane.common.one_at_a_time.lock().await;
+pub async fn select(State(lane): State<Arc<Lane>>, body: Bytes) -> RouteResult {
+    let _lock = lane.context.request_order.lock().await;
     ensure_idle(&lane.state())?;
-    let session = session_id(Flat::parse(&body)?.text("id")).ok_or("id is not that of a session")?;
+    let session = session_id(FlatJson::parse(&body)?.text("id")).ok_or("id is not that of a session")?;
     ensure_selectable(&lane, &lane.state(), &session)?;
     let is_selected = lane.state().agent.session == session;
     if is_selected || lane.call(Op::OpenSession(session)).await?.is_ok() {
         Ok(Json(json!({"ok": true})))
     } else {
-        Err(Failure::missing(NO_SESSION))
+        Err(HttpError::missing(NO_SESSION))
     }
 }

@@ -27,7 +27,7 @@ impl InstanceLock {
         let folder = home.join("remote").join(safe);
         let file = folder.join(PROCESS);
         let cannot = || format!("cannot write to {}", folder.display());
-        let _alone = lock_folder(&folder).with_context(cannot)?;
+        let _lock = lock_folder(&folder).with_context(cannot)?;
 
         let holder = fs::read_to_string(&file).ok().and_then(|text| text.trim().parse::<u32>().ok());
         let holder = holder.and_then(|number| Pid::from_raw(number.try_into().ok()?));

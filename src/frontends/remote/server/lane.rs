@@ -8,9 +8,9 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::Failure;
+use super::HttpError;
 use super::authors::Author;
-use super::common::{Announcement, Common};
+use super::context::{Announcement, ServerContext};
 use super::history::TranscriptCursor;
 use super::replay_buffer::ReplayBuffer;
 use super::transport::REQUEST_TIMEOUT;
@@ -23,7 +23,7 @@ pub const NOT_RESPONDING: &str = "the agent is not responding";
 
 /// A channel to the agent with one selected session, and the state that its events have built up.
 pub struct Lane {
-    pub common: Arc<Common>,
+    pub context: Arc<ServerContext>,
     /// The lane serves every client that has none of its own. It never leaves a session that works.
     pub is_shared: bool,
     link: ClientHandle,
@@ -81,14 +81,14 @@ enum OpenOp {
 }
 
 /// Waits for the agent, for as long as a request may take.
-async fn wait_for<T>(answer: oneshot::Receiver<T>) -> Result<T, Failure> {
-    timeout(REQUEST_TIMEOUT, answer).await.ok().and_then(Result::ok).ok_or_else(|| Failure::internal(TOO_SLOW))
+async fn wait_for<T>(answer: oneshot::Receiver<T>) -> Result<T, HttpError> {
+    timeout(REQUEST_TIMEOUT, answer).await.ok().and_then(Result::ok).ok_or_else(|| HttpError::internal(TOO_SLOW))
 }
 
 impl Lane {
-    pub fn new(common: Arc<Common>, link: ClientHandle, is_shared: bool) -> Self {
+    pub fn new(context: Arc<ServerContext>, link: ClientHandle, is_shared: bool) -> Self {
         Self {
-            common,
+            context,
             is_shared,
             link,
             state: Mutex::new(State { is_muted: !is_shared, ..State::default() }),
@@ -125,18 +125,18 @@ impl Lane {
         self.state.lock()
     }
 
-    pub fn send(&self, op: Op) -> Result<OpId, Failure> {
-        self.link.send(op).map_err(|_| Failure::internal(NOT_RESPONDING))
+    pub fn send(&self, op: Op) -> Result<OpId, HttpError> {
+        self.link.send(op).map_err(|_| HttpError::internal(NOT_RESPONDING))
     }
 
     /// Sends an op, and waits for its result.
-    pub async fn call(&self, op: Op) -> Result<OpResult, Failure> {
+    pub async fn call(&self, op: Op) -> Result<OpResult, HttpError> {
         let result = self.begin_call(&mut self.state(), op)?;
         result.await
     }
 
     /// Waits until the lane has heard of any work that another lane has started in its session.
-    pub async fn catch_up(&self) -> Result<(), Failure> {
+    pub async fn catch_up(&self) -> Result<(), HttpError> {
         // Any query would do, since its reply comes after all earlier events.
         self.call(Op::LoadPage(PageRequest::Newest)).await.map(drop)
     }
@@ -144,7 +144,7 @@ impl Lane {
     /// Returns whether the selected session runs work that this author has started.
     pub fn runs_work_of(&self, state: &State, author: &Author) -> bool {
         let Some(work) = &state.agent.work else { return false };
-        self.common.authors.lock().of_work(&state.agent.session, work) == Some(author)
+        self.context.authors.lock().of_work(&state.agent.session, work) == Some(author)
     }
 
     /// Sends an op in one step with whatever the caller has checked in `state`. The future waits for its result.
@@ -152,7 +152,7 @@ impl Lane {
         &self,
         state: &mut State,
         op: Op,
-    ) -> Result<impl Future<Output = Result<OpResult, Failure>> + use<>, Failure> {
+    ) -> Result<impl Future<Output = Result<OpResult, HttpError>> + use<>, HttpError> {
         let (sender, result) = oneshot::channel();
         self.note_sender(state, &op, Author::Protocol1);
         state.open_ops.insert(self.send(op)?, OpenOp::ForRoute(sender));
@@ -165,7 +165,7 @@ impl Lane {
         state: &mut State,
         client: &str,
         op: Op,
-    ) -> Result<impl Future<Output = Result<(), Failure>> + use<>, Failure> {
+    ) -> Result<impl Future<Output = Result<(), HttpError>> + use<>, HttpError> {
         let (sender, taken) = oneshot::channel();
         self.note_sender(state, &op, Author::Linked(client.to_owned()));
         // The agent's own sync would start every client of the lane afresh.
@@ -176,19 +176,19 @@ impl Lane {
 
     fn note_sender(&self, state: &State, op: &Op, author: Author) {
         if matches!(op, Op::Submit { .. } | Op::Command(_)) {
-            self.common.authors.lock().note_message(&state.agent.session, author);
+            self.context.authors.lock().note_message(&state.agent.session, author);
         }
     }
 
-    pub async fn until(&self, holds: impl Fn(&State) -> bool) -> Result<(), Failure> {
+    pub async fn until(&self, holds: impl Fn(&State) -> bool) -> Result<(), HttpError> {
         let mut changes = self.changed.subscribe();
         let wait = async { while !holds(&self.state()) && changes.changed().await.is_ok() {} };
-        timeout(REQUEST_TIMEOUT, wait).await.map_err(|_| Failure::internal(TOO_SLOW))
+        timeout(REQUEST_TIMEOUT, wait).await.map_err(|_| HttpError::internal(TOO_SLOW))
     }
 
     /// Follows the agent until it ends, or the lane is closed.
     pub async fn pump(&self) {
-        let mut announcements = self.common.subscribe();
+        let mut announcements = self.context.subscribe();
         loop {
             tokio::select! {
                 biased;
@@ -216,7 +216,7 @@ impl Lane {
     fn follow_announcement(&self, state: &mut State, announcement: Announcement) {
         match announcement {
             Announcement::ApprovalTimedOut(session) if session == state.agent.session => {
-                let seconds = self.common.server.settings.remote.approval_timeout.as_secs();
+                let seconds = self.context.server.settings.remote.approval_timeout.as_secs();
                 self.warn(state, format!("Nobody has answered in {seconds} seconds, which allows nothing."));
                 state.awaits_answer = false;
             }
@@ -251,7 +251,7 @@ impl Lane {
                 OpenOp::ForRoute(_) => Author::Protocol1,
                 OpenOp::ForStream { client, .. } => Author::Linked(client.clone()),
             };
-            self.common.authors.lock().note_work(&state.agent.session, work, author);
+            self.context.authors.lock().note_work(&state.agent.session, work, author);
         }
         match open {
             // The route may have given up waiting.
@@ -272,7 +272,7 @@ impl Lane {
         state.is_muted &= !has_moved || state.agent.session == SessionId::default();
         match &mut event.kind {
             EventKind::Status(status) => {
-                status.server = self.common.server.name.clone();
+                status.server = self.context.server.name.clone();
                 status.capabilities = offered_over_link(!self.is_shared);
             }
             EventKind::WorkEnded { .. } => state.transcript_cursor = TranscriptCursor::default(),
@@ -288,9 +288,10 @@ impl Lane {
                 return;
             }
             EventKind::ApprovalAsked(_) => state.awaits_answer = true,
-            EventKind::ApprovalSettled(_) => self.common.supervisor.note_settled(&event.session),
+            EventKind::ApprovalSettled(_) => self.context.supervisor.note_settled(&event.session),
             EventKind::SessionDeleted { typed } if is_deleting(state) => {
-                self.common.announce(Announcement::SessionDeleted { typed: typed.clone(), told: event.session.clone() })
+                let told = event.session.clone();
+                self.context.announce(Announcement::SessionDeleted { typed: typed.clone(), told });
             }
             EventKind::Stopping => {
                 state.last_stop_after = state.endings;
@@ -306,7 +307,7 @@ impl Lane {
         self.pass_on(state, event);
         if has_moved
             && self.is_shared
-            && let Err(error) = self.common.server.instance_lock.select(&state.agent.session)
+            && let Err(error) = self.context.server.instance_lock.select(&state.agent.session)
         {
             self.warn(state, format!("The selected session will not outlast the server: {error}"));
         }
@@ -319,7 +320,7 @@ impl Lane {
         }
         let addressee = match &kind {
             _ if state.is_muted => return,
-            EventKind::Returned(_) => match self.common.authors.lock().of_last_message(&session) {
+            EventKind::Returned(_) => match self.context.authors.lock().of_last_message(&session) {
                 Some(Author::Linked(client)) => Some(client.clone()),
                 _ => return,
             },

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::Failure;
+use super::HttpError;
 use super::authors::Author;
 use super::lane::{Lane, NOT_RESPONDING};
 use super::link_routes::MAX_STREAMS;
@@ -40,13 +40,13 @@ impl Lanes {
     }
 
     /// Returns the lane of a linked client, and opens it if need be.
-    pub async fn open(&self, client: &str) -> Result<Arc<Lane>, Failure> {
+    pub async fn open(&self, client: &str) -> Result<Arc<Lane>, HttpError> {
         let lane = self.find(client).map_or_else(|| self.add(client), Ok)?;
         lane.until(|state| state.agent.session != SessionId::default()).await?;
         Ok(lane)
     }
 
-    fn add(&self, client: &str) -> Result<Arc<Lane>, Failure> {
+    fn add(&self, client: &str) -> Result<Arc<Lane>, HttpError> {
         let own = &mut *self.own.lock();
         if let Some(lane) = own.get(client) {
             return Ok(lane.clone());
@@ -56,8 +56,8 @@ impl Lanes {
         {
             close_unseen_since(own, oldest);
         }
-        let link = self.shared.open_channel().ok_or_else(|| Failure::internal(NOT_RESPONDING))?;
-        let lane = Arc::new(Lane::new(self.shared.common.clone(), link, false));
+        let link = self.shared.open_channel().ok_or_else(|| HttpError::internal(NOT_RESPONDING))?;
+        let lane = Arc::new(Lane::new(self.shared.context.clone(), link, false));
         own.insert(client.to_owned(), lane.clone());
         let pumped = lane.clone();
         tokio::spawn(async move { pumped.pump().await });
@@ -66,18 +66,18 @@ impl Lanes {
 
     /// Closes the lane of a client that quits, and stops the work that it has started in any session.
     pub async fn close(&self, client: &str) {
-        let common = &self.shared.common;
+        let context = &self.shared.context;
         // A request that is being carried out may yet start work.
-        let alone = common.one_at_a_time.lock().await;
+        let lock = context.request_order.lock().await;
         let lane = self.own.lock().remove(client);
-        let mut started = common.authors.lock().forget(&Author::Linked(client.to_owned()));
+        let mut started = context.authors.lock().forget(&Author::Linked(client.to_owned()));
         if let Some(lane) = &lane {
             lane.state().is_closing = true;
         }
-        drop(alone);
+        drop(lock);
         // The supervisor may not have heard yet of work that has only just begun.
         let latest = lane.as_ref().and_then(|lane| lane.state().agent.work.clone());
-        started.retain(|(session, work)| common.supervisor.is_live(session) || latest.as_ref() == Some(work));
+        started.retain(|(session, work)| context.supervisor.is_live(session) || latest.as_ref() == Some(work));
         join_all(started.iter().map(|(session, work)| self.stop(session, work))).await;
         if let Some(lane) = lane {
             lane.close();

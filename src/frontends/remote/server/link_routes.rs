@@ -18,11 +18,11 @@ use super::history::NO_SESSION;
 use super::lane::{self, Lane};
 use super::lanes::Lanes;
 use super::replay_buffer::encode;
-use super::routes::{Answered, decimal, parameters};
+use super::routes::{RouteResult, decimal, parameters};
 use super::transport::{Deadline, Json, REQUEST_TIMEOUT, too_large};
 use super::v1_event_log::ClientFeatures;
-use super::{Failure, turns};
-use crate::frontends::remote::flat::{Flat, session_id};
+use super::{HttpError, turns};
+use crate::frontends::remote::flat::{FlatJson, session_id};
 use crate::frontends::remote::link::{LinkCommand, LinkOp, ServerMessage};
 use crate::protocol::*;
 
@@ -32,7 +32,7 @@ const MAX_NAME_BYTES: usize = 64;
 const OVERTAKEN: &str = "a later request has overtaken this one";
 const RESTARTED: &str = "the server has been restarted since, or has closed the lane";
 
-pub fn client_name(text: &str) -> Result<String, Failure> {
+pub fn client_name(text: &str) -> Result<String, HttpError> {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
     if (1..=MAX_NAME_BYTES).contains(&text.len()) && text.bytes().all(is_allowed) {
         Ok(text.to_owned())
@@ -41,6 +41,7 @@ pub fn client_name(text: &str) -> Result<String, Failure> {
     }
 }
 
+/// The open stream of one linked client.
 struct Stream {
     lane: Arc<Lane>,
     client: String,
@@ -85,7 +86,7 @@ pub async fn stream(
     Extension(lanes): Extension<Arc<Lanes>>,
     Extension(deadline): Extension<Deadline>,
     uri: Uri,
-) -> Result<Response, Failure> {
+) -> Result<Response, HttpError> {
     let [client, after, beat] = parameters(&uri, ["client", "after", "beat"])?;
     let client = client_name(client)?;
     let after = decimal(after)?;
@@ -104,8 +105,8 @@ pub async fn stream(
     // That ends the client's last stream, whose place may be the only one.
     lane.changed.send_replace(());
     let place =
-        timeout(Duration::from_secs(1), lane.common.streams.clone().acquire_owned()).await.ok().and_then(Result::ok);
-    let full = || Failure(StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_STREAMS} clients are connected already"));
+        timeout(Duration::from_secs(1), lane.context.streams.clone().acquire_owned()).await.ok().and_then(Result::ok);
+    let full = || HttpError(StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_STREAMS} clients are connected already"));
     let beat = Duration::from_millis(beat);
     let stream = Stream { lane, client, generation, cursor, beat, opening, deadline, _place: place.ok_or_else(full)? };
     let lines = futures_util::stream::unfold(stream, async |mut stream| {
@@ -120,21 +121,22 @@ struct Envelope {
     client: String,
     number: u64,
     cursor: u64,
-    /// This field and the next are the session and the work that the client shows.
+    /// The session that the client shows.
     session: SessionId,
+    /// The work that the client shows.
     work: WorkId,
     /// The client has seen no entry in its session.
     is_empty: bool,
 }
 
 impl Envelope {
-    fn admit(&self, state: &mut lane::State) -> Result<(), Failure> {
+    fn admit(&self, state: &mut lane::State) -> Result<(), HttpError> {
         if state.is_closing || !state.replay_buffer.is_of_this_run(self.cursor) {
-            return Err(Failure::conflict(RESTARTED));
+            return Err(HttpError::conflict(RESTARTED));
         }
         let latest = &mut state.replay_buffer.client(&self.client).number;
         if self.number <= *latest {
-            return Err(Failure::conflict(OVERTAKEN));
+            return Err(HttpError::conflict(OVERTAKEN));
         }
         *latest = self.number;
         Ok(())
@@ -146,7 +148,7 @@ impl Envelope {
 
     /// Stops the work that the client means. A cancel that is late must not stop the turn that another client has
     /// started since.
-    async fn stop(&self, lane: &Lane, after: AfterCancel) -> Answered {
+    async fn stop(&self, lane: &Lane, after: AfterCancel) -> RouteResult {
         let is_meant = |state: &mut lane::State| {
             self.admit(state)?;
             let is_own = lane.runs_work_of(state, &Author::Linked(self.client.clone()));
@@ -160,7 +162,7 @@ impl Envelope {
 
     /// Admits the request, and checks that the lane can do what it asks. Returns whether the lane has to select the
     /// client's session first.
-    fn take_up(&self, lane: &Lane, op: Option<&Op>) -> Result<bool, Failure> {
+    fn take_up(&self, lane: &Lane, op: Option<&Op>) -> Result<bool, HttpError> {
         let state = &mut *lane.state();
         self.admit(state)?;
         let Some(op) = op else { return Ok(false) };
@@ -186,8 +188,8 @@ impl Envelope {
 
     /// Passes an op to the agent, in the session that the client means. `None` only takes up the request's number.
     /// Every failure before the agent has the op is a conflict, which the stream reports as a refusal.
-    async fn carry_out(&self, lane: &Lane, op: Option<Op>) -> Answered {
-        let as_conflict = |Failure(_, text)| Failure::conflict(text);
+    async fn carry_out(&self, lane: &Lane, op: Option<Op>) -> RouteResult {
+        let as_conflict = |HttpError(_, text)| HttpError::conflict(text);
         if op.as_ref().is_some_and(is_in_session) {
             lane.catch_up().await.map_err(as_conflict)?;
         }
@@ -202,9 +204,9 @@ impl Envelope {
         let taken = {
             let state = &mut *lane.state();
             if state.replay_buffer.client(&self.client).number != self.number {
-                return Err(Failure::conflict(OVERTAKEN));
+                return Err(HttpError::conflict(OVERTAKEN));
             } else if is_in_session(&op) && state.agent.session != self.session {
-                return Err(Failure::conflict(NO_SESSION));
+                return Err(HttpError::conflict(NO_SESSION));
             } else if op.needs_idle() {
                 turns::ensure_idle(state)?;
             }
@@ -228,11 +230,11 @@ fn parse_op(json: &str, commands: &AgentCommands) -> Result<Op, String> {
 
 /// Carries out a client's op. Without an op, it only makes sure that no earlier request of the client is still to
 /// arrive.
-pub async fn op(Extension(lanes): Extension<Arc<Lanes>>, body: Bytes) -> Answered {
-    let max_bytes = lanes.shared.common.server.settings.remote.max_request_bytes;
+pub async fn op(Extension(lanes): Extension<Arc<Lanes>>, body: Bytes) -> RouteResult {
+    let max_bytes = lanes.shared.context.server.settings.remote.max_request_bytes;
     let is_large = body.len() > max_bytes;
-    let body =
-        Flat::parse(&body).map_err(|problem| if is_large { too_large("body", max_bytes) } else { problem.into() })?;
+    let body = FlatJson::parse(&body)
+        .map_err(|problem| if is_large { too_large("body", max_bytes) } else { problem.into() })?;
     let (number, cursor) =
         body.number("number").zip(body.number("after")).ok_or("number and after are whole numbers")?;
     let session = SessionId(body.string("session")?.into());
@@ -245,18 +247,18 @@ pub async fn op(Extension(lanes): Extension<Arc<Lanes>>, body: Bytes) -> Answere
     if is_large && !matches!(op, Some(Op::Attach(_))) {
         return Err(too_large("body", max_bytes));
     }
-    let lane = lanes.find(&envelope.client).ok_or_else(|| Failure::conflict(RESTARTED))?;
-    let one_at_a_time = &lane.common.one_at_a_time;
+    let lane = lanes.find(&envelope.client).ok_or_else(|| HttpError::conflict(RESTARTED))?;
+    let request_order = &lane.context.request_order;
     // The verdict is sent under the lock, so that it never falls in the middle of another request.
-    let (answered, _alone) = match op {
-        Some(Op::Cancel(after)) => (envelope.stop(&lane, after).await, one_at_a_time.lock().await),
+    let (answered, _lock) = match op {
+        Some(Op::Cancel(after)) => (envelope.stop(&lane, after).await, request_order.lock().await),
         op => {
-            let alone = one_at_a_time.lock().await;
-            (envelope.carry_out(&lane, op).await, alone)
+            let lock = request_order.lock().await;
+            (envelope.carry_out(&lane, op).await, lock)
         }
     };
     // An agent that is slow to answer has the op all the same.
-    let is_refused = matches!(answered, Err(Failure(StatusCode::CONFLICT, _)));
+    let is_refused = matches!(answered, Err(HttpError(StatusCode::CONFLICT, _)));
     envelope.tell(&mut lane.state(), if is_refused { ServerMessage::Refused } else { ServerMessage::Took });
     lane.changed.send_replace(());
     answered

@@ -3,7 +3,7 @@
 
 mod admission;
 mod authors;
-mod common;
+mod context;
 mod history;
 mod instance_lock;
 mod lane;
@@ -23,7 +23,7 @@ use std::sync::Arc;
 use admission::Admission;
 use anyhow::{Result, bail};
 use axum::http::StatusCode;
-use common::Common;
+use context::ServerContext;
 pub use instance_lock::InstanceLock;
 use lane::Lane;
 use lanes::Lanes;
@@ -46,10 +46,10 @@ pub struct Server {
 impl Server {
     /// Serves until the future is dropped, which stops the agent.
     pub async fn run(self, listener: TcpListener, link: ClientHandle) -> Result<()> {
-        let common = Arc::new(Common::new(self));
-        let shared = Arc::new(Lane::new(common.clone(), link, true));
+        let context = Arc::new(ServerContext::new(self));
+        let shared = Arc::new(Lane::new(context.clone(), link, true));
         let lanes = Arc::new(Lanes::new(shared.clone()));
-        let Server { token, settings, .. } = &common.server;
+        let Server { token, settings, .. } = &context.server;
         let admission = Admission::new(routes::router(lanes.clone()), token.clone(), settings.remote.allows_plain_http);
         let serve = async {
             // If the agent does not answer, each request says so.
@@ -58,7 +58,7 @@ impl Server {
         };
         tokio::select! {
             () = shared.pump() => {}
-            _ = common.supervisor.run(&shared) => {}
+            _ = context.supervisor.run(&shared) => {}
             never = lanes.sweep() => match never {},
             never = serve => match never {},
         }
@@ -67,9 +67,9 @@ impl Server {
 }
 
 /// A request's error status, with a text that is sent as `{"error": text}`.
-struct Failure(StatusCode, String);
+struct HttpError(StatusCode, String);
 
-impl Failure {
+impl HttpError {
     fn missing(text: impl Into<String>) -> Self {
         Self(StatusCode::NOT_FOUND, text.into())
     }
@@ -84,19 +84,19 @@ impl Failure {
 }
 
 /// A bare reason is the request's own fault.
-impl From<String> for Failure {
+impl From<String> for HttpError {
     fn from(text: String) -> Self {
         Self(StatusCode::BAD_REQUEST, text)
     }
 }
 
-impl From<&str> for Failure {
+impl From<&str> for HttpError {
     fn from(text: &str) -> Self {
         text.to_owned().into()
     }
 }
 
-impl From<OpError> for Failure {
+impl From<OpError> for HttpError {
     fn from(error: OpError) -> Self {
         match error {
             OpError::Busy => Self::conflict("the server is busy with a turn"),

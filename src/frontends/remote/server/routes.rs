@@ -12,13 +12,13 @@ use serde_json::{Value, json};
 use super::lane::Lane;
 use super::lanes::Lanes;
 use super::transport::{Json, guard, no_route};
-use super::{Failure, history, lane_routes, link_routes, turns};
-use crate::frontends::remote::flat::Flat;
+use super::{HttpError, history, lane_routes, link_routes, turns};
+use crate::frontends::remote::flat::FlatJson;
 use crate::frontends::remote::link::LINK_VERSION;
 use crate::protocol::*;
 
 /// The result of a route: a JSON body, or an error with its status.
-pub type Answered = Result<Json, Failure>;
+pub type RouteResult = Result<Json, HttpError>;
 
 /// Returns the routes. Their state is the shared lane, and those of the link look up their client's.
 pub fn router(lanes: Arc<Lanes>) -> Router {
@@ -55,18 +55,18 @@ pub fn router(lanes: Arc<Lanes>) -> Router {
 
 /// Returns the values of exactly these query parameters, in this order and undecoded. The last takes whatever is left
 /// over.
-pub fn parameters<'a, const N: usize>(uri: &'a Uri, names: [&str; N]) -> Result<[&'a str; N], Failure> {
+pub fn parameters<'a, const N: usize>(uri: &'a Uri, names: [&str; N]) -> Result<[&'a str; N], HttpError> {
     let pairs = uri.query().unwrap_or_default().splitn(N, '&').zip(names);
     let values: Vec<_> = pairs.filter_map(|(pair, name)| pair.strip_prefix(name)?.strip_prefix('=')).collect();
-    values.try_into().map_err(|_| Failure::missing(format!("the route takes {}, in this order", names.join(", "))))
+    values.try_into().map_err(|_| HttpError::missing(format!("the route takes {}, in this order", names.join(", "))))
 }
 
-pub fn decimal(text: &str) -> Result<u64, Failure> {
+pub fn decimal(text: &str) -> Result<u64, HttpError> {
     Ok(text.parse().ok().filter(|_| !text.starts_with('+')).ok_or("a cursor is a whole number")?)
 }
 
 fn model(lane: &Lane) -> Value {
-    let git = (lane.common.server.git)();
+    let git = (lane.context.server.git)();
     let state = lane.state();
     let (status, error) = match &state.agent.status.readiness {
         Readiness::Unavailable(reason) => ("error", reason.as_str()),
@@ -77,13 +77,13 @@ fn model(lane: &Lane) -> Value {
     json!({"model_status": status, "model_error": error, "git_status": git})
 }
 
-async fn check_model(lane: &Lane) -> Result<Value, Failure> {
+async fn check_model(lane: &Lane) -> Result<Value, HttpError> {
     lane.call(Op::CheckModel).await??;
     lane.state().has_checked_model = true;
     Ok(model(lane))
 }
 
-async fn hello(State(lane): State<Arc<Lane>>) -> Answered {
+async fn hello(State(lane): State<Arc<Lane>>) -> RouteResult {
     let readiness = check_model(&lane).await?;
     let status = lane.state().agent.status.clone();
     let policy = match status.policy.commands {
@@ -94,8 +94,9 @@ async fn hello(State(lane): State<Arc<Lane>>) -> Answered {
     };
     let harnesses: Vec<_> = status.harnesses.iter().map(|harness| harness.name()).collect();
     Ok(Json(json!({
-        "protocol": 1, "server_name": lane.common.server.name, "workspace": status.workspace, "model": status.model,
-        "profile": lane.common.server.settings.profile.name(), "command_policy": policy, "harnesses": harnesses.join(","),
+        "protocol": 1, "server_name": lane.context.server.name, "workspace": status.workspace, "model": status.model,
+        "profile": lane.context.server.settings.profile.name(), "command_policy": policy,
+        "harnesses": harnesses.join(","),
         "model_status": readiness["model_status"], "model_error": readiness["model_error"],
         "git_status": readiness["git_status"],
         "sessions": true, "goals": true, "input_queue": true, "documents": true, "document_context": true,
@@ -103,8 +104,8 @@ async fn hello(State(lane): State<Arc<Lane>>) -> Answered {
     })))
 }
 
-async fn document(State(lane): State<Arc<Lane>>, body: Bytes) -> Answered {
-    let path = Flat::parse(&body)?.string("path")?.to_owned();
+async fn document(State(lane): State<Arc<Lane>>, body: Bytes) -> RouteResult {
+    let path = FlatJson::parse(&body)?.string("path")?.to_owned();
     match lane.call(Op::ReadDocument(path)).await?? {
         OpOutput::Document(Document { path, text, .. }) if is_markdown(&path) => {
             Ok(Json(json!({"path": path, "text": text})))

@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
-use super::common::Announcement;
+use super::context::Announcement;
 use super::lane::Lane;
 use super::visit::Visit;
 use crate::protocol::*;
@@ -83,7 +83,7 @@ impl Supervisor {
         let mut visit = Visit::begin(shared.open_channel()?, session).await?;
         // A client may have answered at the last moment.
         let approval = visit.state.approval.as_ref().filter(|_| self.overdue().contains(session))?.id;
-        shared.common.announce(Announcement::ApprovalTimedOut(session.clone()));
+        shared.context.announce(Announcement::ApprovalTimedOut(session.clone()));
         visit.call(Op::Answer(approval, ApprovalDecision::NobodyToAsk)).await.map(drop)
     }
 }

@@ -24,7 +24,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::Failure;
+use super::HttpError;
 use super::lane::Lane;
 
 const MAX_HEAD_BYTES: usize = 65536;
@@ -35,7 +35,7 @@ const MAX_HEADERS: usize = 1024;
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long the rest of a request is read and discarded. Closing on a body that was never read would reset the
 /// connection, and lose the reply.
-const LINGER: Duration = Duration::from_secs(1);
+const LINGER_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The time that a connection has left, which a route may renew.
 #[derive(Clone)]
@@ -55,12 +55,12 @@ impl Deadline {
     }
 
     pub fn renew(&self, time: Duration) {
-        self.0.send_modify(|terms| terms.time = time);
+        self.0.send_modify(|state| state.time = time);
     }
 
     pub fn set_evictable(&self, is_evictable: bool) {
-        self.0.send_if_modified(|terms| {
-            terms.is_evictable = is_evictable;
+        self.0.send_if_modified(|state| {
+            state.is_evictable = is_evictable;
             // Reporting a change would start the time afresh.
             false
         });
@@ -68,19 +68,19 @@ impl Deadline {
 
     /// Ends the connection's time if it is evictable, and returns whether it was.
     pub fn try_evict(&self) -> bool {
-        self.0.send_if_modified(|terms| {
-            if terms.is_evictable {
-                terms.time = Duration::ZERO;
+        self.0.send_if_modified(|state| {
+            if state.is_evictable {
+                state.time = Duration::ZERO;
             }
-            terms.is_evictable
+            state.is_evictable
         })
     }
 
     pub async fn runs_out(&self) {
-        let mut terms = self.0.subscribe();
+        let mut state = self.0.subscribe();
         loop {
-            let time = terms.borrow_and_update().time;
-            if timeout(time, terms.changed()).await.is_err() {
+            let time = state.borrow_and_update().time;
+            if timeout(time, state.changed()).await.is_err() {
                 return;
             }
         }
@@ -88,7 +88,7 @@ impl Deadline {
 }
 
 /// Answers the one request of a connection. The caller ends it at the deadline.
-pub async fn converse(stream: impl AsyncRead + AsyncWrite, router: Router, deadline: &Deadline) -> io::Result<()> {
+pub async fn serve_request(stream: impl AsyncRead + AsyncWrite, router: Router, deadline: &Deadline) -> io::Result<()> {
     let has_request = AtomicBool::new(false);
     let router = TowerToHyperService::new(router);
     let (mut reader, mut writer) = tokio::io::split(stream);
@@ -112,7 +112,7 @@ pub async fn converse(stream: impl AsyncRead + AsyncWrite, router: Router, deadl
         writer.shutdown().await?;
         tokio::io::copy(&mut reader, &mut tokio::io::sink()).await.map(drop)
     };
-    timeout(LINGER, close).await?
+    timeout(LINGER_TIMEOUT, close).await?
 }
 
 /// hyper answers a head that it cannot read by itself, and not in JSON. This keeps that answer from the client.
@@ -157,20 +157,20 @@ impl IntoResponse for Json {
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         (self.0, Json(json!({"error": self.1}))).into_response()
     }
 }
 
-pub fn too_large(what: &str, most: usize) -> Failure {
-    Failure(StatusCode::PAYLOAD_TOO_LARGE, format!("the request's {what} has more than {most} bytes"))
+pub fn too_large(what: &str, max_bytes: usize) -> HttpError {
+    HttpError(StatusCode::PAYLOAD_TOO_LARGE, format!("the request's {what} has more than {max_bytes} bytes"))
 }
 
 /// Stands before every route, and checks the token before it reads a byte of the body.
-pub async fn guard(State(lane): State<Arc<Lane>>, request: Request, next: Next) -> Result<Response, Failure> {
+pub async fn guard(State(lane): State<Arc<Lane>>, request: Request, next: Next) -> Result<Response, HttpError> {
     let (head, body) = request.into_parts();
-    let server = &lane.common.server;
+    let server = &lane.context.server;
     // hyper's own limit is only approximate.
     let fields: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
     if format!("{} {} HTTP/1.1\r\n\r\n", head.method, head.uri).len() + fields > MAX_HEAD_BYTES {
@@ -178,19 +178,19 @@ pub async fn guard(State(lane): State<Arc<Lane>>, request: Request, next: Next) 
     }
     match head.headers.get_all(AUTHORIZATION).iter().collect::<Vec<_>>()[..] {
         [only] if server.token.admits(only.as_bytes()) => {}
-        _ => return Err(Failure(StatusCode::UNAUTHORIZED, "the token is missing or wrong".into())),
+        _ => return Err(HttpError(StatusCode::UNAUTHORIZED, "the token is missing or wrong".into())),
     }
     let deadline = head.extensions.get::<Deadline>().cloned();
     if let Some(deadline) = &deadline {
         deadline.set_evictable(false);
     }
     // The route of the ops holds all but an attachment to the usual limit.
-    let least = if head.uri.path() == "/v1/op" { MAX_ATTACHMENT_BODY_BYTES } else { 0 };
-    let most = server.settings.remote.max_request_bytes.max(least);
+    let min_limit = if head.uri.path() == "/v1/op" { MAX_ATTACHMENT_BODY_BYTES } else { 0 };
+    let max_bytes = server.settings.remote.max_request_bytes.max(min_limit);
     let bytes = match body.size_hint().lower() {
         _ if head.headers.contains_key(TRANSFER_ENCODING) => Default::default(),
-        length if length > most as u64 => return Err(too_large("body", most)),
-        _ => axum::body::to_bytes(body, most).await.or(Err("the body is shorter than its Content-Length"))?,
+        length if length > max_bytes as u64 => return Err(too_large("body", max_bytes)),
+        _ => axum::body::to_bytes(body, max_bytes).await.or(Err("the body is shorter than its Content-Length"))?,
     };
     let takes_query = ["/v1/events", "/v1/sessions", "/v1/session", "/v1/stream"].contains(&head.uri.path());
     let is_literal = head.uri.authority().is_none() && head.uri.query().is_some() == takes_query;
@@ -208,6 +208,6 @@ pub async fn guard(State(lane): State<Arc<Lane>>, request: Request, next: Next) 
     Ok(response)
 }
 
-pub async fn no_route() -> Failure {
-    Failure::missing("there is no such route")
+pub async fn no_route() -> HttpError {
+    HttpError::missing("there is no such route")
 }

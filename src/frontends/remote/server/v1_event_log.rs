@@ -37,7 +37,7 @@ impl V1EventLog {
     }
 
     /// Logs a command that is answered without any work as a whole turn, and returns that turn's id.
-    pub fn tell_whole(&mut self, response: Result<String, String>) -> WorkId {
+    pub fn log_instant_turn(&mut self, response: Result<String, String>) -> WorkId {
         let work = WorkId(fresh_id());
         self.begin(work.clone());
         let outcome = if response.is_ok() { Outcome::Complete } else { Outcome::Failed };

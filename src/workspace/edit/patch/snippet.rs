@@ -235,8 +235,8 @@ impl<'a> Merger<'a> {
                 matches = nested().filter(|old| !is_replaced(old) && self.is_renamed_to(old, new)).collect();
             }
             // Overloads, and methods of several classes, share a name.
-            let likeness = |old: &Item| strsim::sorensen_dice(self.old_code(old), self.new_code(new));
-            match matches.into_iter().max_by(|left, right| likeness(left).total_cmp(&likeness(right))) {
+            let similarity = |old: &Item| strsim::sorensen_dice(self.old_code(old), self.new_code(new));
+            match matches.into_iter().max_by(|left, right| similarity(left).total_cmp(&similarity(right))) {
                 Some(old) => self.replace(old, new)?,
                 None => self.insert(old_items, new, new_items)?,
             }

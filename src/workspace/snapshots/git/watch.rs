@@ -27,7 +27,7 @@ struct Fingerprint {
 pub struct Watch<'a> {
     pub workspace: &'a Workspace,
     pub database: &'a SnapshotDb,
-    pub suspects: &'a [RunningCommand],
+    pub commands: &'a [RunningCommand],
     pub tasks: &'a [WatchedTask],
     pub timeout: Duration,
 }
@@ -95,23 +95,25 @@ impl Watch<'_> {
         let is_same_repository = !differs(&Key::Identity);
         let head = value(after, &Key::Head);
         let last_change = fingerprint.index_changed.max(fingerprint.refs_changed);
-        for task in self.tasks.iter().filter(|task| !keys.is_empty() && task.is_alone_at(last_change, self.suspects)) {
+        for task in
+            self.tasks.iter().filter(|task| !keys.is_empty() && task.is_outside_commands_at(last_change, self.commands))
+        {
             task.note_git_change(self.database)?;
         }
-        for suspect in self.suspects {
+        for command in self.commands {
             let mut has_staged = false;
             for &key in &keys {
                 let is_index = matches!(key, Key::Index(_));
                 let when = if is_index { fingerprint.index_changed } else { fingerprint.refs_changed };
                 let old = if is_index && !is_same_repository { "" } else { value(before, key) };
-                if when <= suspect.until && !self.was_restored_since(suspect.step, place, key, value(after, key))? {
-                    self.database.add_git_change(suspect.step, place, key, old, value(after, key))?;
+                if when <= command.until && !self.was_restored_since(command.step, place, key, value(after, key))? {
+                    self.database.add_git_change(command.step, place, key, old, value(after, key))?;
                     has_staged |= is_index;
                 }
             }
             // This tells later whether the user has committed what was staged.
             if has_staged && !keys.contains(&Key::Head) {
-                self.database.add_git_change(suspect.step, place, &Key::Head, head, head)?;
+                self.database.add_git_change(command.step, place, &Key::Head, head, head)?;
             }
         }
         Ok(())

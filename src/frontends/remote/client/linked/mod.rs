@@ -18,14 +18,16 @@ use crate::frontends::remote::link::LinkCommand;
 use crate::protocol::*;
 
 /// After a stop is confirmed, the stream gets this long to bring the turn's own end.
-const END_DELAY: Duration = Duration::from_millis(500);
+const TURN_END_TIMEOUT: Duration = Duration::from_millis(500);
 
-struct Linked<'a> {
+/// Serves one local channel over the link. Taking ops, sending them and reading the stream run side by side.
+struct LinkClient<'a> {
     client: &'a Client,
     state: Mutex<State>,
     changed: watch::Sender<()>,
 }
 
+/// Where the stream has got to, and the ops that have yet to be sent or answered.
 #[derive(Default)]
 struct State {
     /// The `seq` of the last line that was read, or 0 until a stream has opened.
@@ -33,7 +35,7 @@ struct State {
     /// Why there is no stream, if one has failed.
     outage: Option<String>,
     waiting: VecDeque<ReceivedOp>,
-    numbers: u64,
+    last_number: u64,
     in_flight: Option<InFlightOp>,
     /// The ops that the server has taken and will answer later, oldest first.
     unanswered: Vec<ReceivedOp>,
@@ -58,6 +60,7 @@ struct InFlightOp {
     is_cancelled: bool,
 }
 
+/// Whether an op has reached the server, as its stream tells.
 #[derive(Clone, Copy, PartialEq)]
 enum Verdict {
     Taken,
@@ -66,10 +69,10 @@ enum Verdict {
     Unknowable,
 }
 
-pub async fn serve(client: &Client, end: AgentHandle) {
-    let linked = Linked { client, state: Mutex::default(), changed: watch::Sender::new(()) };
+pub async fn serve(client: &Client, agent_handle: AgentHandle) {
+    let linked = LinkClient { client, state: Mutex::default(), changed: watch::Sender::new(()) };
     tokio::select! {
-        () = linked.take_ops(end) => {}
+        () = linked.take_ops(agent_handle) => {}
         never = linked.listen() => match never {},
         never = linked.send_ops() => match never {},
     }
@@ -96,7 +99,7 @@ fn is_query(op: &Op) -> bool {
         || matches!(op, Op::LoadAttachment(_) | Op::ReadPicture(_))
 }
 
-impl Linked<'_> {
+impl LinkClient<'_> {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
     }
@@ -120,8 +123,8 @@ impl Linked<'_> {
 
     fn next_number(&self) -> u64 {
         let mut state = self.state();
-        state.numbers += 1;
-        state.numbers
+        state.last_number += 1;
+        state.last_number
     }
 
     /// Queues an op. The same query is not asked twice, and only its later asker gets the result.
@@ -151,9 +154,9 @@ impl Linked<'_> {
         });
     }
 
-    async fn take_ops(&self, mut end: AgentHandle) {
+    async fn take_ops(&self, mut agent_handle: AgentHandle) {
         let forwarder = &self.client.forwarder;
-        while let Some(received) = end.next().await {
+        while let Some(received) = agent_handle.next().await {
             let Some(received) = forwarder.receive(received) else { continue };
             self.state().lists_sessions |= received.op == Op::ListSessions;
             let outage = self.state().outage.clone();
@@ -202,13 +205,13 @@ impl Linked<'_> {
             Ok(reply) if reply.is_set("continued") => return forwarder.notify(Notice::info(STOP_CONFIRMED)),
             Ok(_) => {
                 forwarder.notify(Notice::info(STOP_CONFIRMED));
-                if timeout(END_DELAY, self.until(|_| has_ended().then_some(()))).await.is_ok() {
+                if timeout(TURN_END_TIMEOUT, self.until(|_| has_ended().then_some(()))).await.is_ok() {
                     return;
                 }
             }
             // The stream has brought the end, which is as good.
             Err(_) if has_ended() && !is_on_its_way => return,
-            Err(error) => forwarder.say_unconfirmed(error),
+            Err(error) => forwarder.report_unconfirmed_stop(error),
         }
         forwarder.end_turn(Outcome::Stopped, None);
         self.resync();

@@ -7,17 +7,17 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{InFlightOp, Linked, State, Verdict, can_wait, is_query};
+use super::{InFlightOp, LinkClient, State, Verdict, can_wait, is_query};
 use crate::frontends::remote::client::event_forwarder::{OTHER_SESSION, SWITCH_FAILED};
 use crate::frontends::remote::client::http::RequestError;
-use crate::frontends::remote::flat::Flat;
+use crate::frontends::remote::flat::FlatJson;
 use crate::frontends::remote::link::LinkOp;
 use crate::protocol::*;
 
-const PAUSE: Duration = Duration::from_millis(300);
+const RETRY_PAUSE: Duration = Duration::from_millis(300);
 
-impl Linked<'_> {
-    pub(super) async fn post(&self, number: u64, op: Option<&Op>) -> Result<Flat, RequestError> {
+impl LinkClient<'_> {
+    pub(super) async fn post(&self, number: u64, op: Option<&Op>) -> Result<FlatJson, RequestError> {
         let text = op.cloned().and_then(LinkOp::of).map(|op| json!(op).to_string()).unwrap_or_default();
         let mut body = json!({"client": self.client.name, "number": number, "after": self.state().cursor, "op": text});
         body["session"] = json!(self.client.forwarder.shown().state.session);
@@ -70,7 +70,7 @@ impl Linked<'_> {
         let began = Instant::now();
         let posted = tokio::select! {
             posted = self.post(number, Some(&op)) => posted.map(drop),
-            () = self.until(is_over) => Err(self.client.http.silence()),
+            () = self.until(is_over) => Err(self.client.http.timeout_error()),
         };
         let verdict = match &posted {
             Err(RequestError::Unsent(_) | RequestError::Refused(400..500, _)) => Verdict::Missed,
@@ -90,7 +90,7 @@ impl Linked<'_> {
             (_, Err(error)) if is_query(&op) && is_hopeless => self.fail(received, error),
             (_, posted) if is_query(&op) || (can_wait(&op) && matches!(posted, Err(RequestError::Unsent(_)))) => {
                 self.change(|state| state.waiting.push_front(received));
-                sleep(PAUSE).await;
+                sleep(RETRY_PAUSE).await;
             }
             // The state will bring the approval back if it is still pending.
             (_, _) if matches!(op, Op::Answer(..)) => {
@@ -114,7 +114,7 @@ impl Linked<'_> {
         let fence = async {
             if is_in_doubt {
                 while self.post(self.next_number(), None).await.is_err() {
-                    sleep(PAUSE).await;
+                    sleep(RETRY_PAUSE).await;
                 }
             }
             std::future::pending().await

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Linked, Verdict};
+use super::{LinkClient, Verdict};
 use crate::frontends::remote::client::event_forwarder::Turn;
 use crate::frontends::remote::client::http::{MAX_REPLY_BYTES, RequestError};
 use crate::frontends::remote::link::{Line, LinkEvent, LinkReply, ServerMessage, Snapshot};
@@ -16,7 +16,7 @@ use crate::protocol::*;
 const MIN_PAUSE: Duration = Duration::from_millis(50);
 const MAX_PAUSE: Duration = Duration::from_secs(2);
 
-impl Linked<'_> {
+impl LinkClient<'_> {
     pub(super) async fn listen(&self) -> Infallible {
         let forwarder = &self.client.forwarder;
         let mut lost_at = Instant::now();
@@ -28,7 +28,7 @@ impl Linked<'_> {
             }
             forwarder.show_connection(Some(error.to_string()));
             if lost_at.elapsed() > self.client.outage_timeout() && forwarder.shown().turn() == Turn::Running {
-                forwarder.say_unheard();
+                forwarder.report_missed_end();
                 forwarder.end_turn(Outcome::Interrupted, None);
                 self.resync();
             }
@@ -41,11 +41,11 @@ impl Linked<'_> {
         let cursor = self.state().cursor;
         let name = &self.client.name;
         let target = format!("/v1/stream?client={name}&after={cursor}&beat={}", http.timeout.as_millis() / 3);
-        let mut response = timeout(http.timeout, http.open(&target)).await.map_err(|_| http.silence())??;
+        let mut response = timeout(http.timeout, http.open(&target)).await.map_err(|_| http.timeout_error())??;
         let mut line = Vec::new();
         loop {
             self.client.forwarder.events.wait_for_capacity().await;
-            let piece = timeout(http.timeout, response.chunk()).await.map_err(|_| http.silence())?;
+            let piece = timeout(http.timeout, response.chunk()).await.map_err(|_| http.timeout_error())?;
             let ended = || RequestError::Unknown(format!("The connection to {} has ended", http.server));
             let piece = piece.ok().flatten().ok_or_else(ended)?;
             for part in piece.split_inclusive(|byte| *byte == b'\n') {

@@ -19,13 +19,14 @@ use turn::Stage;
 use super::Client;
 use super::event_forwarder::NOT_OFFERED;
 use super::http::RequestError;
-use crate::frontends::remote::flat::Flat;
+use crate::frontends::remote::flat::FlatJson;
 use crate::frontends::remote::link::LinkCommand;
 use crate::protocol::*;
 
-const WARMING_POLL: Duration = Duration::from_millis(500);
-const IDLE_POLL: Duration = Duration::from_secs(2);
+const WARMING_POLL_INTERVAL: Duration = Duration::from_millis(500);
+const IDLE_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
+/// Serves one local channel from a server of protocol 1. Turns and the requests beside them each have a queue.
 struct V1Client<'a> {
     client: &'a Client,
     session_cache: Mutex<SessionCache>,
@@ -41,7 +42,7 @@ struct Switches {
     failed: usize,
 }
 
-pub async fn serve(client: &Client, end: AgentHandle) {
+pub async fn serve(client: &Client, agent_handle: AgentHandle) {
     let (turn_ops, for_turns) = unbounded_channel();
     let (side_requests, for_side_requests) = unbounded_channel();
     let stage = watch::Sender::new(Stage::Idle);
@@ -50,7 +51,7 @@ pub async fn serve(client: &Client, end: AgentHandle) {
     v1.show_model(&client.hello);
     tokio::select! {
         () = v1.run_side_requests(for_side_requests) => {}
-        () = v1.take_ops(end) => {}
+        () = v1.take_ops(agent_handle) => {}
         () = v1.run_turns(for_turns) => {}
         never = v1.poll_model() => match never {},
     }
@@ -73,9 +74,9 @@ impl V1Client<'_> {
         *self.stage.borrow() == Stage::Idle
     }
 
-    async fn take_ops(&self, mut end: AgentHandle) {
+    async fn take_ops(&self, mut agent_handle: AgentHandle) {
         let forwarder = &self.client.forwarder;
-        while let Some(received) = end.next().await {
+        while let Some(received) = agent_handle.next().await {
             let Some(received) = forwarder.receive(received) else { continue };
             match (&received.op, LinkCommand::in_op(&received.op)) {
                 (Op::Cancel(_) | Op::Answer(..), _) => _ = self.turn_ops.send(received),
@@ -119,7 +120,7 @@ impl V1Client<'_> {
     }
 
     /// Updates the status with the state of the model and of Git, which any reply may bring.
-    fn show_model(&self, reply: &Flat) {
+    fn show_model(&self, reply: &FlatJson) {
         self.client.forwarder.update_status(|status| {
             match reply.text("model_status") {
                 "ready" => status.readiness = Readiness::Ready,
@@ -135,7 +136,7 @@ impl V1Client<'_> {
         });
     }
 
-    fn show_reach<T>(&self, result: &Result<T, RequestError>) {
+    fn show_reachability<T>(&self, result: &Result<T, RequestError>) {
         self.client.forwarder.show_connection(result.as_ref().err().map(RequestError::to_string));
     }
 
@@ -144,14 +145,14 @@ impl V1Client<'_> {
         while self.client.hello.has("model_status") {
             let is_warming = self.client.forwarder.shown().state.status.readiness == Readiness::WarmingUp;
             let poll = async {
-                tokio::time::sleep(if is_warming { WARMING_POLL } else { IDLE_POLL }).await;
+                tokio::time::sleep(if is_warming { WARMING_POLL_INTERVAL } else { IDLE_POLL_INTERVAL }).await;
                 self.client.http.get("/v1/model").await
             };
             tokio::select! {
                 // A prompt asks for itself, and a late answer must not undo what that has learnt.
                 _ = stage.changed() => {}
                 polled = poll, if self.is_idle() => {
-                    self.show_reach(&polled);
+                    self.show_reachability(&polled);
                     if let Ok(reply) = &polled {
                         self.show_model(reply);
                     }

@@ -8,19 +8,19 @@ use tokio::time::{Instant, sleep};
 use super::V1Client;
 use super::turn::Stage;
 use crate::frontends::remote::client::http::RequestError;
-use crate::frontends::remote::flat::Flat;
+use crate::frontends::remote::flat::FlatJson;
 use crate::protocol::*;
 
-const POLL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// If two replies are further apart than this, the turn could have ended and another begun between them.
-const GAP: Duration = Duration::from_millis(400);
-const CHECK_EVERY: Duration = Duration::from_secs(1);
+const MAX_POLL_GAP: Duration = Duration::from_millis(400);
+const OWNER_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// How far the turn's events have been read.
 #[derive(Default)]
 pub struct Progress {
-    last: Option<Flat>,
+    last: Option<FlatJson>,
     has_error: bool,
     pub answer: Option<String>,
     /// The approval that is pending, with the server's id for it.
@@ -33,6 +33,7 @@ impl Progress {
     }
 }
 
+/// Whether the turn whose events the server gives is still the one that we have started.
 enum TurnOwner {
     Ours,
     /// No turn takes input. Ours may have ended, with its events still to be read.
@@ -54,13 +55,13 @@ impl V1Client<'_> {
                 let event = self.event_after(progress.cursor()).await?;
                 let is_due = match &event {
                     Some(event) => event.text("event") == "approval_required",
-                    None => checked_at.elapsed() > CHECK_EVERY,
+                    None => checked_at.elapsed() > OWNER_CHECK_INTERVAL,
                 };
-                let is_due = is_due || heard_at.elapsed() > GAP;
+                let is_due = is_due || heard_at.elapsed() > MAX_POLL_GAP;
                 Ok((event, if is_due { Some(self.turn_owner(progress).await?) } else { None }))
             };
             let polled = polled.await;
-            self.show_reach(&polled);
+            self.show_reachability(&polled);
             let Ok((event, turn_owner)) = polled else {
                 if lost_at.get_or_insert_with(Instant::now).elapsed() > self.client.outage_timeout() {
                     break;
@@ -83,15 +84,15 @@ impl V1Client<'_> {
                 (None, Some(TurnOwner::Closed), None) if may_have_died => break,
                 (None, turn_owner, was_lost) => {
                     may_have_died |= was_lost.is_some() && matches!(turn_owner, Some(TurnOwner::Closed));
-                    sleep(POLL).await;
+                    sleep(POLL_INTERVAL).await;
                 }
             }
         }
-        forwarder.say_unheard();
-        self.in_doubt(Outcome::Interrupted)
+        forwarder.report_missed_end();
+        self.end_with_stale_cache(Outcome::Interrupted)
     }
 
-    async fn event_after(&self, cursor: u64) -> Result<Option<Flat>, RequestError> {
+    async fn event_after(&self, cursor: u64) -> Result<Option<FlatJson>, RequestError> {
         let mut event = self.client.http.get(&format!("/v1/events?after={cursor}")).await?;
         self.show_model(&event);
         // Git's status is as of the reply, and no part of the event.
@@ -117,7 +118,7 @@ impl V1Client<'_> {
     }
 
     /// Passes one event on to the client, and returns the outcome if it ends the turn.
-    fn take(&self, event: &Flat, progress: &mut Progress) -> Option<Outcome> {
+    fn take(&self, event: &FlatJson, progress: &mut Progress) -> Option<Outcome> {
         let forwarder = &self.client.forwarder;
         if event.text("event") != "status" && progress.approval.take().is_some() {
             forwarder.withdraw_approval();
@@ -155,7 +156,7 @@ impl V1Client<'_> {
         None
     }
 
-    fn approval(&self, id: ApprovalId, event: &Flat) -> Approval {
+    fn approval(&self, id: ApprovalId, event: &FlatJson) -> Approval {
         let text = event.text("command").to_owned();
         let subject = match event.text("kind") {
             "" | "command" => ApprovalRequest::Command {

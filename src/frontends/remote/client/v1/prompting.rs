@@ -9,14 +9,14 @@ use super::V1Client;
 use super::turn::Stage;
 use crate::frontends::remote::client::event_forwarder::{OTHER_SESSION, SWITCH_FAILED};
 use crate::frontends::remote::client::http::RequestError;
-use crate::frontends::remote::flat::{Flat, session_id};
+use crate::frontends::remote::flat::{FlatJson, session_id};
 use crate::frontends::remote::link::LinkCommand;
 use crate::protocol::*;
 
 pub const MAY_HAVE_ARRIVED: &str = "It may have reached the server, and is not sent again.";
-const PAUSE: Duration = Duration::from_millis(100);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
 /// How long a refused prompt is retried. A server may still call itself busy just after it has told of a turn's end.
-const BUSY_FOR: Duration = Duration::from_secs(1);
+const BUSY_RETRY_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The text that starts a turn on a server of protocol 1.
 pub struct Prompt {
@@ -28,7 +28,7 @@ pub struct Prompt {
 
 impl Prompt {
     /// Returns the prompt for an op, or `None` if the op starts no turn on this server.
-    pub fn of(op: &Op, hello: &Flat) -> Option<Self> {
+    pub fn of(op: &Op, hello: &FlatJson) -> Option<Self> {
         if let Op::Submit { text, documents, .. } = op {
             return Some(Self { text: text.clone(), documents: documents.clone(), is_request: true });
         }
@@ -74,14 +74,14 @@ impl V1Client<'_> {
             match posted {
                 Ok(receipt) => return Ok(WorkId(receipt.text("turn_id").to_owned())),
                 Err(RequestError::Unknown(error)) => {
-                    return self.find_out(prompt).await.ok_or_else(|| format!("{MAY_HAVE_ARRIVED} {error}"));
+                    return self.find_lost_turn(prompt).await.ok_or_else(|| format!("{MAY_HAVE_ARRIVED} {error}"));
                 }
-                Err(RequestError::Refused(409, _)) if began.elapsed() < BUSY_FOR => {
+                Err(RequestError::Refused(409, _)) if began.elapsed() < BUSY_RETRY_TIMEOUT => {
                     self.stage.send_replace(Stage::Preparing)
                 }
                 Err(error) => return Err(unsent(error)),
             };
-            sleep(PAUSE).await;
+            sleep(RETRY_PAUSE).await;
         }
     }
 
@@ -100,7 +100,7 @@ impl V1Client<'_> {
             // An empty session may not be listed, so the server's may be ours or anyone's.
             _ => _ = http.post("/v1/session/select", json!({"id": ours})).await?,
         }
-        if self.session_cache().is_in_doubt {
+        if self.session_cache().may_be_stale {
             self.load(ours).await?;
         }
         Ok(true)
@@ -114,7 +114,7 @@ impl V1Client<'_> {
         loop {
             self.show_model(&reply);
             match reply.text("model_status") {
-                "warming" => sleep(PAUSE).await,
+                "warming" => sleep(RETRY_PAUSE).await,
                 "error" => {
                     return Err(RequestError::Unsent(format!(
                         "The server's model fails: {}",
@@ -128,15 +128,15 @@ impl V1Client<'_> {
     }
 
     /// Looks for the turn of a prompt whose receipt is lost, for as long as the server may come back.
-    pub(super) async fn find_out(&self, prompt: &Prompt) -> Option<WorkId> {
-        self.session_cache().is_in_doubt = true;
+    pub(super) async fn find_lost_turn(&self, prompt: &Prompt) -> Option<WorkId> {
+        self.session_cache().may_be_stale = true;
         let session = self.session();
         let began = Instant::now();
         while self.has("sessions") && began.elapsed() < self.client.outage_timeout() {
             let looked = async { Ok((self.open_turn().await?, self.client.http.transcript(&session).await?)) }.await;
-            self.show_reach(&looked);
+            self.show_reachability(&looked);
             let Ok((open, records)) = looked else {
-                sleep(5 * PAUSE).await;
+                sleep(5 * RETRY_PAUSE).await;
                 continue;
             };
             let known = requests(&self.session_cache().records).count();

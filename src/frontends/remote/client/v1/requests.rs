@@ -19,7 +19,7 @@ impl V1Client<'_> {
     pub(crate) async fn run_side_requests(&self, mut ops: UnboundedReceiver<ReceivedOp>) {
         let forwarder = &self.client.forwarder;
         if let Err(error) = self.load_first_session().await {
-            self.session_cache().is_in_doubt = true;
+            self.session_cache().may_be_stale = true;
             forwarder.notify(Notice::error(format!("The session cannot be loaded. {error}")));
         }
         forwarder.show_connection(None);
@@ -158,7 +158,7 @@ impl V1Client<'_> {
             };
             self.load(session).await
         };
-        switch.await.inspect_err(|_| self.session_cache().is_in_doubt = true)
+        switch.await.inspect_err(|_| self.session_cache().may_be_stale = true)
     }
 
     pub(crate) async fn input(&self, session: &SessionId, action: InputAction) -> Result<InputAnswer, RequestError> {

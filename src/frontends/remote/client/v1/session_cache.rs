@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::frontends::remote::client::event_forwarder::EventForwarder;
-use crate::frontends::remote::flat::Flat;
+use crate::frontends::remote::flat::FlatJson;
 use crate::frontends::remote::message;
 use crate::protocol::*;
 
@@ -16,7 +16,7 @@ pub struct SessionCache {
     /// What this client has sent to the queue.
     pub queue: Vec<Queued>,
     /// Something may have happened on the server that the copy lacks.
-    pub is_in_doubt: bool,
+    pub may_be_stale: bool,
     /// The titles of the sessions, as they were last listed.
     pub titles: HashMap<SessionId, String>,
     /// The index in `records` of each unfinished call, by the server's id for it.
@@ -92,7 +92,7 @@ impl SessionCache {
         self.records.push(Record { entry, arguments: None, time: String::new(), folds: Folds::default() });
     }
 
-    pub fn add_message(&mut self, event: &Flat, forwarder: &EventForwarder) {
+    pub fn add_message(&mut self, event: &FlatJson, forwarder: &EventForwarder) {
         match message::to_record(self.next_id(), event).entry.body {
             Body::Tool(_) if self.has_tool_events => {}
             Body::Request(text) => {
@@ -106,7 +106,7 @@ impl SessionCache {
         }
     }
 
-    pub fn follow_call(&mut self, event: &Flat, forwarder: &EventForwarder) {
+    pub fn follow_call(&mut self, event: &FlatJson, forwarder: &EventForwarder) {
         let id = event.text("tool_call_id");
         if !self.open_calls.contains_key(id) {
             self.has_tool_events = true;

@@ -14,7 +14,7 @@ use crate::frontends::remote::client::http::{RequestError, STOP_TIMEOUT};
 use crate::protocol::*;
 
 /// How long a stop waits for one more answer that would settle things.
-const LAST_LOOK: Duration = Duration::from_millis(500);
+const LAST_ANSWER_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// How far a prompt has got on its way to becoming a turn.
 #[derive(Clone, PartialEq)]
@@ -43,11 +43,11 @@ impl V1Client<'_> {
         };
         // Only a turn that is known to be ours can be stopped without harm to another client's.
         let awaits_receipt = sent.is_none() && *self.stage.borrow() == Stage::Posting;
-        let sent = if awaits_receipt { timeout(LAST_LOOK, &mut sending).await.ok() } else { sent };
+        let sent = if awaits_receipt { timeout(LAST_ANSWER_TIMEOUT, &mut sending).await.ok() } else { sent };
         drop(sending);
         let is_posted = sent.is_none() && *self.stage.borrow() == Stage::Posting;
         let can_look = is_posted && self.has("sessions");
-        let looked = if can_look { timeout(STOP_TIMEOUT, self.find_out(&prompt)).await.ok() } else { None };
+        let looked = if can_look { timeout(STOP_TIMEOUT, self.find_lost_turn(&prompt)).await.ok() } else { None };
         let sent = sent.or(looked.clone().flatten().map(Ok));
         match sent {
             Some(Ok(work)) => {
@@ -55,7 +55,7 @@ impl V1Client<'_> {
                     _ = self.turn_ops.send(stop.into());
                 }
                 received.responder.respond(Ok(OpOutput::Done));
-                self.take_part(&prompt, work, ops).await;
+                self.show_turn(&prompt, work, ops).await;
             }
             Some(Err(reason)) if stop.is_none() => forwarder.fail(received, reason),
             _ if is_posted => {
@@ -74,7 +74,7 @@ impl V1Client<'_> {
         self.stage.send_replace(Stage::Idle);
     }
 
-    async fn take_part(&self, prompt: &Prompt, work: WorkId, ops: &mut UnboundedReceiver<ReceivedOp>) {
+    async fn show_turn(&self, prompt: &Prompt, work: WorkId, ops: &mut UnboundedReceiver<ReceivedOp>) {
         let forwarder = &self.client.forwarder;
         let mut progress = Progress::default();
         self.stage.send_replace(Stage::Running(work.clone()));
@@ -115,7 +115,7 @@ impl V1Client<'_> {
                 Some(received) = ops.recv() => received.op,
                 outcome = self.poll(progress) => return outcome,
                 // The stop is confirmed, and only the turn's last words are missing.
-                () = sleep(LAST_LOOK), if is_stopped => return self.in_doubt(Outcome::Stopped),
+                () = sleep(LAST_ANSWER_TIMEOUT), if is_stopped => return self.end_with_stale_cache(Outcome::Stopped),
             };
             let after = match op {
                 Op::Cancel(after) => after,
@@ -143,15 +143,15 @@ impl V1Client<'_> {
                 // The turn has ended by itself.
                 Err(RequestError::Refused(409, _)) => is_stopped = true,
                 Err(error) => {
-                    forwarder.say_unconfirmed(error);
-                    return self.in_doubt(Outcome::Stopped);
+                    forwarder.report_unconfirmed_stop(error);
+                    return self.end_with_stale_cache(Outcome::Stopped);
                 }
             }
         }
     }
 
-    pub(super) fn in_doubt(&self, outcome: Outcome) -> Outcome {
-        self.session_cache().is_in_doubt = true;
+    pub(super) fn end_with_stale_cache(&self, outcome: Outcome) -> Outcome {
+        self.session_cache().may_be_stale = true;
         outcome
     }
 

@@ -15,11 +15,11 @@ use crate::protocol::SessionId;
 const ANNOUNCEMENT_CAPACITY: usize = 64;
 
 /// The server's settings and limits, and what it knows across sessions.
-pub struct Common {
+pub struct ServerContext {
     pub server: Server,
     pub streams: Arc<Semaphore>,
     /// A request that may start a turn or change a session holds this, so that the stream can say whose doing that is.
-    pub one_at_a_time: tokio::sync::Mutex<()>,
+    pub request_order: tokio::sync::Mutex<()>,
     pub authors: Mutex<Authors>,
     pub supervisor: Supervisor,
     announcements: broadcast::Sender<Announcement>,
@@ -36,13 +36,13 @@ pub enum Announcement {
     },
 }
 
-impl Common {
+impl ServerContext {
     pub fn new(server: Server) -> Self {
         Self {
             supervisor: Supervisor::new(server.settings.remote.approval_timeout),
             server,
             streams: Semaphore::new(MAX_STREAMS).into(),
-            one_at_a_time: Default::default(),
+            request_order: Default::default(),
             authors: Mutex::default(),
             announcements: broadcast::Sender::new(ANNOUNCEMENT_CAPACITY),
         }
