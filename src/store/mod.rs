@@ -18,11 +18,11 @@ mod transcript;
 pub use changes::Change;
 pub use database::{Database, FILE, Location};
 pub use presence::Presence;
-pub use private::lock_folder;
+
 pub use recording::Recording;
 use rusqlite::ErrorCode;
 pub use session_store::{SharedStore, Store};
-pub use sessions::{Contents, Header, SavedTurn, SavedUndo, Scope};
+pub use sessions::{Contents, Header, SavedTurn, SavedUndo, Scope, no_such_session};
 pub use transcript::Direction;
 
 /// The result of reading or writing a session database.

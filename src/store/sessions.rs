@@ -74,6 +74,11 @@ pub struct SavedUndo {
 const HEADER: &str = "SELECT id, workspace, profile, title, named, model, created, updated, accounting, provider, host, read_only FROM sessions";
 const SESSION_TABLES: [&str; 7] = ["views", "agendas", "entries", "history", "turns", "undos", "inputs"];
 
+/// Returns the error for an id from the command line that no stored session has.
+pub fn no_such_session(id: &SessionId) -> String {
+    format!("there is no session {id}. `zcoder-gui sessions list --all` shows those there are.")
+}
+
 fn header(row: &Row) -> rusqlite::Result<Header> {
     let workspace = Path::new(OsStr::from_bytes(row.get_ref(1)?.as_blob()?)).to_owned();
     Ok(Header {
@@ -265,18 +270,5 @@ impl Database {
             }
             .map(drop)
         })
-    }
-
-    /// Returns a header's time in RFC 3339.
-    pub fn universal_time(&self, milliseconds: i64) -> Result<String> {
-        self.format_time("SELECT strftime('%FT%H:%M:%fZ', ? / 1000.0, 'unixepoch')", milliseconds)
-    }
-
-    pub fn local_time(&self, milliseconds: i64) -> Result<String> {
-        self.format_time("SELECT strftime('%F %R', ? / 1000, 'unixepoch', 'localtime')", milliseconds)
-    }
-
-    fn format_time(&self, query: &str, milliseconds: i64) -> Result<String> {
-        Ok(self.connection.prepare_cached(query)?.query_row([milliseconds], |row| row.get(0))?)
     }
 }

@@ -7,7 +7,7 @@ mod wire;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 pub use inbox::{Inbox, Task};
@@ -21,11 +21,12 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::{RelaySettings, Settings};
+use crate::util::unix_time;
 
 const MAX_SOCKET_PATH_BYTES: usize = 100;
 const MAX_CONNECTIONS: usize = 64;
 /// The pause after a failure to accept a connection, such as for want of descriptors.
-const RESPITE: Duration = Duration::from_millis(100);
+const ACCEPT_RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// This instance's end of the relay: it listens for tasks, and finds and writes to other instances.
 pub struct Relay {
@@ -38,10 +39,6 @@ pub struct Relay {
     inbox: Mutex<Inbox>,
     sent: AtomicU64,
     stopped: CancellationToken,
-}
-
-fn epoch_seconds() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
 impl Relay {
@@ -61,23 +58,22 @@ impl Relay {
             protocol: 1,
             instance_id: id.clone(),
             pid,
-            started_at: epoch_seconds(),
+            started_at: unix_time().as_secs(),
             project: settings.project(),
             workspace: settings.workspace.to_string_lossy().into_owned(),
             profile: settings.profile.name().to_owned(),
             socket,
             ..Manifest::default()
         };
-        let (arrived, inbox, sent, stopped) = Default::default();
         let relay = Arc::new(Self {
             id,
-            arrived,
+            arrived: Notify::new(),
             limits: limits.clone(),
             registry,
             manifest: manifest.into(),
-            inbox,
-            sent,
-            stopped,
+            inbox: Mutex::default(),
+            sent: AtomicU64::new(0),
+            stopped: CancellationToken::new(),
         });
         relay.inbox().is_paused = limits.starts_paused;
         tokio::spawn(relay.stopped.clone().run_until_cancelled_owned(relay.clone().listen(listener)));
@@ -125,7 +121,7 @@ impl Relay {
                 Some(_) = connections.join_next() => {}
                 accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                     Ok((stream, _)) => _ = connections.spawn(self.clone().answer(stream)),
-                    Err(_) => tokio::time::sleep(RESPITE).await,
+                    Err(_) => tokio::time::sleep(ACCEPT_RETRY_PAUSE).await,
                 },
             }
         }
@@ -176,23 +172,24 @@ impl Relay {
     }
 
     /// Returns the request that hands `body` to `peer`, if it is within the limits.
-    pub fn letter(&self, peer: &Manifest, body: &str) -> Result<Value> {
+    pub fn task_request(&self, peer: &Manifest, body: &str) -> Result<Value> {
         let RelaySettings { max_bytes, max_characters, .. } = &self.limits;
         let own = self.manifest();
         ensure!(body.chars().count() <= *max_characters, "the message is longer than {max_characters} characters");
-        let mut letter = self.message("enqueue", &peer.instance_id);
-        (letter["sender_pid"], letter["created_at"], letter["body"]) =
-            (own.pid.into(), epoch_seconds().into(), body.into());
-        (letter["sender_project"], letter["sender_workspace"]) =
-            (own.project.as_str().into(), own.workspace.as_str().into());
-        ensure!(letter.to_string().len() <= *max_bytes, "the message comes to more than {max_bytes} bytes");
-        Ok(letter)
+        let mut request = self.message("enqueue", &peer.instance_id);
+        request["sender_pid"] = own.pid.into();
+        request["created_at"] = unix_time().as_secs().into();
+        request["body"] = body.into();
+        request["sender_project"] = own.project.as_str().into();
+        request["sender_workspace"] = own.workspace.as_str().into();
+        ensure!(request.to_string().len() <= *max_bytes, "the message comes to more than {max_bytes} bytes");
+        Ok(request)
     }
 
     /// Sends a task, and returns its place in the peer's queue if the peer says.
-    pub async fn send(&self, peer: &Manifest, letter: &Value) -> Result<Option<u64>> {
-        let ack = match wire::ask(&peer.socket, letter, &self.limits).await {
-            Err(_) => wire::ask(&peer.socket, letter, &self.limits).await,
+    pub async fn send(&self, peer: &Manifest, request: &Value) -> Result<Option<u64>> {
+        let ack = match wire::ask(&peer.socket, request, &self.limits).await {
+            Err(_) => wire::ask(&peer.socket, request, &self.limits).await,
             ack => ack,
         };
         let ack = ack.context("the agent did not confirm it, so it may or may not have arrived")?;

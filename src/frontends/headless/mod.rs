@@ -6,6 +6,7 @@ mod plain;
 pub mod repl;
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,7 +22,7 @@ pub const CANCELLED: u8 = 130;
 pub const MAX_INPUT_BYTES: u64 = 16 << 20;
 
 /// How long a stopped run gets to wind up, after which we exit even if stdout still takes nothing.
-const LAST_WAIT: Duration = Duration::from_secs(8);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// A signal that asks the process to stop.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,10 +64,11 @@ pub async fn run(link: ClientHandle, op: Op, attachments: Vec<Attachment>, as_js
 
 /// Gives the work time to wind up, and then exits whatever is left.
 pub async fn exit_soon() {
-    tokio::time::sleep(LAST_WAIT).await;
+    tokio::time::sleep(EXIT_TIMEOUT).await;
     std::process::exit(CANCELLED.into());
 }
 
+/// What the agent has done that the caller of [`Client::next`] has to act on.
 enum Step {
     /// The op is done, with this exit status.
     Ended(u8),
@@ -77,6 +79,7 @@ enum Step {
     Synced,
 }
 
+/// Sends ops to the agent and prints what comes back, for both `--prompt` and `--repl`.
 struct Client {
     link: Arc<ClientHandle>,
     /// The printer of plain text, or `None` for JSON.
@@ -117,7 +120,9 @@ impl Client {
         tokio::spawn(async move {
             while let Some(stop) = stops.recv().await.filter(|stop| sender.send(*stop).is_ok()) {
                 if stop == Stop::Terminate || !survives_interrupt {
-                    let _ = link.upgrade().map(|link| link.send(Op::Cancel(AfterCancel::Hold)));
+                    if let Some(link) = link.upgrade() {
+                        let _ = link.send(Op::Cancel(AfterCancel::Hold));
+                    }
                     exit_soon().await;
                 }
             }
@@ -255,6 +260,11 @@ pub fn print(text: &str) -> io::Result<()> {
         stdout.write_all(text.as_bytes())
     }?;
     stdout.flush()
+}
+
+/// Writes a warning to stderr.
+pub fn warn(text: impl Display) {
+    report(&format!("Warning: {text}"));
 }
 
 /// Writes a line to stderr. If that is closed, the work is still worth finishing.

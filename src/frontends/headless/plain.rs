@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use super::{print, report};
+use super::{print, report, warn};
 use crate::protocol::*;
 use crate::text::units::{duration, transfer};
 use crate::text::width::clip;
@@ -119,7 +119,11 @@ impl Plain {
                 _ if reply.text.is_empty() => {}
                 ReplyState::Receiving => {}
                 ReplyState::Complete => self.commentary = Some(reply.text.clone()).filter(|_| self.streamed.is_empty()),
-                state if !self.streamed.is_empty() => _ = state.label().inspect(|label| report(label)),
+                state if !self.streamed.is_empty() => {
+                    if let Some(label) = state.label() {
+                        report(label);
+                    }
+                }
                 _ => report(&format!("Partial reply: {}", reply.text.trim())),
             },
             // A running command's card comes again with each preview.
@@ -146,7 +150,7 @@ impl Plain {
 
     fn conclude(&mut self, outcome: Outcome, answer: Option<&str>) -> io::Result<()> {
         let streamed = std::mem::take(&mut self.streamed);
-        let _ = self.commentary.take();
+        self.commentary = None;
         if let Some(answer) = answer.filter(|answer| !answer.is_empty() && !streamed.ends_with(answer)) {
             print(&format!("{}\n", answer.trim_matches('\n')))?;
         }
@@ -172,7 +176,7 @@ fn closing_line(summary: &TurnSummary) -> Option<String> {
 /// Returns a response as text, and writes its caveats to stderr.
 pub fn response_text(response: &CommandOutput) -> String {
     for caveat in response.caveats() {
-        report(&format!("Warning: {caveat}"));
+        warn(caveat);
     }
     match response {
         CommandOutput::Turns(requests) | CommandOutput::TurnsFor { requests, .. } => {
@@ -185,7 +189,7 @@ pub fn response_text(response: &CommandOutput) -> String {
 fn report_notice(Notice { level, text }: &Notice) {
     match level {
         Level::Info => report(text),
-        Level::Warning => report(&format!("Warning: {text}")),
+        Level::Warning => warn(text),
         Level::Error => report(&format!("Error: {text}")),
     }
 }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use super::{Comparison, FileChange, MAX_REVIEW_BYTES};
 use crate::protocol::{ChangeKind, FileDiff};
 use crate::workspace::files::read::Kind;
+use crate::workspace::git::Filters;
 use crate::workspace::git::blocking::{BlockingRepository, records};
 use crate::workspace::{FileContents, MAX_FILE_BYTES, Workspace, WorkspacePath};
 
@@ -90,7 +91,7 @@ impl GitStatus {
             return Ok(());
         }
         let names: Vec<_> = self.entries.values().flat_map(|entry| entry.name.iter().copied().chain([0])).collect();
-        let attributes = self.repository.run(&["check-attr", "-z", "--stdin", "filter"], &names)?;
+        let attributes = self.repository.run(&Filters::ATTRIBUTE_ARGUMENTS, &names)?;
         let values = attributes.split(|byte| *byte == 0).skip(2).step_by(3);
         for (entry, value) in self.entries.values_mut().zip(values) {
             if !matches!(value, b"unspecified" | b"unset") {
@@ -118,7 +119,9 @@ impl GitStatus {
                 let finish = |worker: ScopedJoinHandle<_>| worker.join().unwrap_or_else(|panic| resume_unwind(panic));
                 workers.into_iter().map(finish).collect::<Result<Vec<Vec<_>>>>()
             })?;
-            compared.into_iter().flatten().for_each(|file| comparison.add(file));
+            for file in compared.into_iter().flatten() {
+                comparison.add(file);
+            }
         }
         Ok(comparison)
     }
@@ -152,7 +155,7 @@ impl GitStatus {
                 Kind::File { size, .. } if size > MAX_FILE_BYTES => Some("too much to show"),
                 _ => None,
             });
-            files.push(match obstacle.map_or_else(|| self.workspace.snapshot(path).or(Err("unreadable")), Err) {
+            files.push(match obstacle.map_or_else(|| self.workspace.read_file(path).or(Err("unreadable")), Err) {
                 Err(obstacle) => FileChange::unread(path.clone(), kind, obstacle),
                 Ok(after) => {
                     let before = committed.and_then(|(blob, bytes)| Some((blob, bytes?)));

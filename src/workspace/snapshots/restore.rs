@@ -74,8 +74,10 @@ impl Snapshots {
         let database = self.database()?;
         let mut progress = Progress::default();
         let Err(error) = self.carry_out(&database, plan, &mut progress) else {
-            // If this cannot be noted, the step is closed as after a crash.
-            let _ = step.map(|step| end_restoration_step(database, plan, step));
+            if let Some(step) = step {
+                // If this cannot be noted, the step is closed as after a crash.
+                let _ = end_restoration_step(database, plan, step);
+            }
             return Ok(backup);
         };
         if let Err(stuck) = self.roll_back(&database, plan, progress) {
@@ -135,7 +137,7 @@ impl Snapshots {
         }
         let mut back = Transitions::new();
         for (path, &(from, to)) in &plan.moves {
-            let current = self.workspace.look(path).0;
+            let current = self.workspace.state_of(path);
             // Anything else has been saved by somebody meanwhile.
             let is_our_work = current == to || current == State::Absent || current.is_folder();
             if current != from && is_our_work {
@@ -160,7 +162,7 @@ impl Snapshots {
         let workspace = &self.workspace;
         // The backup holds only what was there when it was made, so each file is checked again as late as can be.
         let check = |path: &WorkspacePath, expected: State| {
-            ensure!(workspace.is_now(path, expected), "{path} changed while files were being restored");
+            ensure!(workspace.state_of(path) == expected, "{path} changed while files were being restored");
             Ok(())
         };
         for (path, &(from, to)) in moves.iter().rev() {
@@ -179,7 +181,7 @@ impl Snapshots {
             let bytes = database.bytes(to).with_context(|| failure(path))?;
             match to {
                 State::File { mode, .. } => {
-                    let origin = workspace.snapshot(path)?.and_then(|current| current.origin);
+                    let origin = workspace.read_file(path)?.and_then(|current| current.origin);
                     let content = FileContents { bytes, mode: Some(mode.into()), origin };
                     let staged = workspace.stage(path, &content).with_context(|| failure(path))?;
                     check(path, if matches!(from, State::File { .. }) { from } else { State::Absent })?;

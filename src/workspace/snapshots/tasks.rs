@@ -17,7 +17,7 @@ use super::scan::RunningCommand;
 use super::state::State;
 use super::{ShellUse, Snapshots, Step};
 use crate::protocol::TurnId;
-use crate::util::one_line;
+use crate::util::{first_chars, one_line};
 use crate::workspace::WorkspacePath;
 use crate::workspace::shell::{Reachable, redirections, removals};
 
@@ -68,7 +68,7 @@ impl WatchedTask {
     }
 
     /// Returns whether a change at the time `when` is in no step of a command of the task's session.
-    pub fn is_alone_at(&self, when: i64, commands: &[RunningCommand]) -> bool {
+    pub fn is_outside_commands_at(&self, when: i64, commands: &[RunningCommand]) -> bool {
         !commands.iter().any(|command| command.session == self.session && when <= command.until)
     }
 
@@ -121,10 +121,7 @@ fn stop_watching(database: &SnapshotDb, backup: i64) -> Result<()> {
 impl Snapshots {
     /// Starts the record of a task that the call with this open `step` is about to run in `directory`.
     pub fn begin_task(&self, step: Step, line: &str, directory: &Path) -> Result<TaskRecord> {
-        let mut name = one_line(line);
-        if let Some((end, _)) = name.char_indices().nth(MAX_LINE_CHARACTERS) {
-            name.replace_range(end.., "…");
-        }
+        let name = first_chars(&one_line(line), MAX_LINE_CHARACTERS);
         let database = self.database()?;
         let backup = database.add_backup(&self.session.0, &format!("Before the background task `{name}`"))?;
         let add = "INSERT INTO tasks SELECT ?, id, turn, ?, ?, ?, 0 FROM steps WHERE id = ? RETURNING backup";
@@ -146,12 +143,12 @@ impl Snapshots {
             return Ok(());
         }
         let database = self.database()?;
-        let mut suspects = self.suspects(&database, None)?;
+        let mut commands = self.running_commands(&database, None)?;
         // This process has the session, so an open step of it is no crash's, however late its heartbeat is.
-        for suspect in suspects.iter_mut().filter(|suspect| suspect.session == self.session.0) {
-            suspect.until = i64::MAX;
+        for command in commands.iter_mut().filter(|command| command.session == self.session.0) {
+            command.until = i64::MAX;
         }
-        self.scan(&CancellationToken::new()).run(&database, &suspects)?;
+        self.scan(&CancellationToken::new()).run(&database, &commands)?;
         self.credit_task(&database, task, shell_use)?;
         database.commit()
     }
@@ -180,7 +177,7 @@ impl Snapshots {
         if WatchedTask::all(&database)?.is_empty() {
             return Ok(());
         }
-        self.scan(cancel).run(&database, &self.suspects(&database, None)?)?;
+        self.scan(cancel).run(&database, &self.running_commands(&database, None)?)?;
         database.commit()
     }
 
@@ -235,7 +232,7 @@ impl Snapshots {
         let mut staying = Vec::new();
         for (path, before, after) in changes {
             let is_in_step = history.trails.get(&path).is_some_and(|trail| trail.contains(&(before, after)));
-            let outcome = moves.get(&path).map_or_else(|| self.workspace.look(&path).0, |(_, to)| *to);
+            let outcome = moves.get(&path).map_or_else(|| self.workspace.state_of(&path), |(_, to)| *to);
             if !is_in_step && (before == State::Unknown || outcome != before) {
                 staying.push((path, (before, after)));
             }
