@@ -11,12 +11,12 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A place is looked for this far on either side of the pointer.
-const REACH: usize = 512;
+const SEARCH_BYTES: usize = 512;
 
 /// Returns the place that is written at a byte of `text`, as `PATH` or `PATH:LINE`.
 pub fn place_at(text: &str, byte: usize) -> Option<String> {
-    let start = text.floor_char_boundary(byte.saturating_sub(REACH));
-    let near = &text[start..text.ceil_char_boundary(byte + REACH)];
+    let start = text.floor_char_boundary(byte.saturating_sub(SEARCH_BYTES));
+    let near = &text[start..text.ceil_char_boundary(byte + SEARCH_BYTES)];
     let found = PLACE.captures_iter(near).find(|found| found.get_match().range().contains(&(byte - start)))?;
     Some(found.get(2).map_or_else(|| found[1].to_owned(), |line| format!("{}:{}", &found[1], line.as_str())))
 }

@@ -12,7 +12,7 @@ const MAX_COMPARED_BYTES: usize = 400;
 /// Some ranges of bytes for each line of one side.
 type Changes = Vec<Vec<Range<usize>>>;
 
-/// Pairs the lines by likeness, and returns the bytes in which each old and each new line differs from its partner.
+/// Pairs the lines by similarity, and returns the bytes in which each old and each new line differs from its partner.
 pub fn changed_words(old: &[&str], new: &[&str]) -> [Changes; 2] {
     let mut changed = [vec![Vec::new(); old.len()], vec![Vec::new(); new.len()]];
     for (old_index, new_index) in pairs(old, new) {
@@ -27,19 +27,20 @@ pub fn changed_words(old: &[&str], new: &[&str]) -> [Changes; 2] {
 /// Returns the pairs of lines that are most alike in all, among those that keep both sides in order.
 fn pairs(old: &[&str], new: &[&str]) -> Vec<(usize, usize)> {
     let [old, new] = [old, new].map(|lines| lines.iter().map(|line| sorted_words(line)).collect::<Vec<_>>());
-    // This is the table of a longest common subsequence, with likeness in the place of equality.
+    // This is the table of a longest common subsequence, with similarity in the place of equality.
     let mut best = vec![vec![0; new.len() + 1]; old.len() + 1];
     for row in (0..old.len()).rev() {
         for column in (0..new.len()).rev() {
-            let paired = likeness(&old[row], &new[column]) + best[row + 1][column + 1];
+            let paired = similarity(&old[row], &new[column]) + best[row + 1][column + 1];
             best[row][column] = paired.max(best[row + 1][column]).max(best[row][column + 1]);
         }
     }
     let mut pairs = Vec::new();
-    let (mut row, mut column) = (0, 0);
+    let mut row = 0;
+    let mut column = 0;
     while row < old.len() && column < new.len() {
-        let likeness = likeness(&old[row], &new[column]);
-        if likeness > 0 && best[row][column] == likeness + best[row + 1][column + 1] {
+        let similarity = similarity(&old[row], &new[column]);
+        if similarity > 0 && best[row][column] == similarity + best[row + 1][column + 1] {
             pairs.push((row, column));
             row += 1;
             column += 1;
@@ -69,7 +70,7 @@ fn sorted_words(line: &str) -> Vec<&str> {
 }
 
 /// Returns the share of their bytes that two sorted lists of words have in common, in thousandths.
-fn likeness(mut old: &[&str], mut new: &[&str]) -> usize {
+fn similarity(mut old: &[&str], mut new: &[&str]) -> usize {
     let total: usize = old.iter().chain(new).map(|word| word.len()).sum();
     let mut shared = 0;
     while let (Some(old_word), Some(new_word)) = (old.first(), new.first()) {

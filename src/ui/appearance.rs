@@ -45,8 +45,8 @@ impl Appearance {
     pub fn new(Settings { window: settings, remote, .. }: &Settings) -> Self {
         let chosen = settings.theme.as_ref().map_or("default", |(name, _)| name).to_owned();
         let mut settings = settings.clone();
-        let far = remote.server.as_ref().filter(|server| !server.is_loopback());
-        settings.personal.extend(far.map(|server| without_port(&server.to_string()).to_owned()));
+        let distant = remote.server.as_ref().filter(|server| !server.is_loopback());
+        settings.personal.extend(distant.map(|server| without_port(&server.to_string()).to_owned()));
         Self {
             themes: themes::load(None),
             chosen,

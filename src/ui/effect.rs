@@ -168,7 +168,8 @@ pub enum Reply {
     /// The recent projects, the last used first.
     Projects(Vec<PathBuf>),
     DesktopIsLight(bool),
-    Said(String),
+    /// The request is done, and the user is to be told this.
+    Info(String),
     Pasted(String),
     /// A pasted or dropped picture, still encoded as it was offered: PNG, JPEG, WebP or GIF.
     PastedPicture(Vec<u8>),

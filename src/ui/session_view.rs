@@ -68,7 +68,9 @@ impl SessionView {
     /// Puts the review's unsent comments before the draft, with which they are kept. Returns whether there were any.
     pub fn move_comments_to_draft(&mut self) -> bool {
         let comments = self.tabs.review().and_then(|(_, review)| review.take_comments());
-        comments.map(|request| self.prompt.restore(&request)).is_some()
+        let Some(request) = comments else { return false };
+        self.prompt.restore(&request);
+        true
     }
 
     /// Notes that an op is answered. If a switch has failed, the draft of the session that stays comes back.

@@ -67,7 +67,9 @@ fn random_edits_keep_the_cursor_and_rows_right_and_undo_restores() {
             );
             assert_eq!(editor.rows, Rows::new(text, cells), "seed {seed}: {text:?}");
         }
-        (0..150).for_each(|_| editor.undo());
+        for _ in 0..150 {
+            editor.undo();
+        }
         assert_eq!(editor.text(), "", "seed {seed}");
     }
 }

@@ -77,7 +77,9 @@ impl Reader<'_> {
 
     /// Passes over a text if it comes next, and returns whether it did.
     fn skip(&mut self, text: &str) -> bool {
-        self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(text) else { return false };
+        self.rest = rest;
+        true
     }
 
     /// Reads one letter, and puts a combining mark on it.

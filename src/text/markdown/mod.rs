@@ -23,7 +23,7 @@ use pulldown_cmark::{HeadingLevel, Options as Extensions};
 use super::line::Line;
 use super::style::{Role, Style};
 
-const LARGE_BLOCK: usize = 2048;
+const LARGE_BLOCK_BYTES: usize = 2048;
 /// Footnotes are of the older kind, whose references need no definition, since that comes later in a stream.
 const EXTENSIONS: Extensions = Extensions::ENABLE_TABLES
     .union(Extensions::ENABLE_STRIKETHROUGH)
@@ -90,7 +90,7 @@ impl Markdown {
         // A huge table or paragraph has no stable line. It waits for growth in proportion to its
         // size, which keeps the cost per byte flat.
         let unstable = source.len().saturating_sub(self.checkpoint.byte);
-        let step = if growing && unstable > LARGE_BLOCK { unstable / 64 } else { 1 };
+        let step = if growing && unstable > LARGE_BLOCK_BYTES { unstable / 64 } else { 1 };
         if self.seen.is_some_and(|(length, grew)| grew == growing && source.len() < length + step) {
             return;
         }

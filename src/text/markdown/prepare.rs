@@ -54,7 +54,9 @@ pub fn only_fences(text: &str) -> String {
         if !fences.follow(line.trim(), |mark| rewrite.put(content_start + mark, INERT)) {
             let has_meaning =
                 |(index, byte): &(usize, u8)| byte.is_ascii_punctuation() || (*index == 0 && byte.is_ascii());
-            line.bytes().enumerate().filter(has_meaning).for_each(|(index, _)| rewrite.put(start + index, INERT));
+            for (index, _) in line.bytes().enumerate().filter(has_meaning) {
+                rewrite.put(start + index, INERT);
+            }
         }
     }
     rewrite.0

@@ -8,7 +8,7 @@ use crate::text::width::width;
 use crate::text::wrap::{Breaks, hang, wrap};
 
 /// Deeper containers stop indenting, so that text always has this much room.
-const NARROWEST_TEXT: usize = 12;
+const MIN_TEXT_CELLS: usize = 12;
 
 enum Container {
     Quote,
@@ -65,7 +65,7 @@ impl<'a> RowWriter<'a> {
         let mut room = self.options.cells;
         let drawn = self.containers.iter().take_while(|container| {
             let cells = if let Container::Item { cells, .. } = container { *cells } else { 2 };
-            let fits = room >= cells + NARROWEST_TEXT;
+            let fits = room >= cells + MIN_TEXT_CELLS;
             room -= if fits { cells } else { 0 };
             fits
         });

@@ -39,8 +39,9 @@ fn value_in(line: &str) -> Option<Value> {
     let mut start = groups.get(0)?.end();
     // The last line of a key in Base64 ends with what looks like an assignment, and an address starts with one.
     let is_padding = line.ends_with('=') && line[start..].bytes().all(|byte| byte == b'=');
-    let is_false = |name: &str| (is_padding && name.contains(char::is_lowercase)) || line[start..].starts_with("//");
-    if let Some(false_name) = name.take_if(|name| is_false(&line[name.clone()])) {
+    let is_part_of_value =
+        |name: &str| (is_padding && name.contains(char::is_lowercase)) || line[start..].starts_with("//");
+    if let Some(false_name) = name.take_if(|name| is_part_of_value(&line[name.clone()])) {
         start = false_name.start;
     }
     let rest = &line[start..];
@@ -118,9 +119,9 @@ impl KnownSecrets {
             for (line, value) in file.lines().filter_map(|line| Some((line, value_in(line)?))) {
                 let text = unquoted(&line[value.bytes.clone()]);
                 let Some(name) = value.name else {
-                    anywhere.extend(
-                        Some(text).filter(|text| !value.is_comment && !is_commonplace(text) && !text.starts_with("--")),
-                    );
+                    if !value.is_comment && !is_commonplace(text) && !text.starts_with("--") {
+                        anywhere.push(text);
+                    }
                     continue;
                 };
                 texts.insert(line[name.start..value.bytes.end].to_owned(), value.bytes.start - name.start);
@@ -135,9 +136,9 @@ impl KnownSecrets {
         let passwords =
             anywhere.iter().filter_map(|text| text.split_once("://")?.1.rsplit_once('@')?.0.split_once(':'));
         let parts = anywhere.iter().flat_map(|text| text.lines()).chain(passwords.map(|(_, password)| password));
-        let is_telling =
+        let is_distinctive =
             |text: &&str| text.len() >= MIN_SECRET_LENGTH && !COMMON_WORDS.contains(&&*text.to_lowercase());
-        texts.extend(parts.map(str::trim).filter(is_telling).map(|text| (text.to_owned(), 0)));
+        texts.extend(parts.map(str::trim).filter(is_distinctive).map(|text| (text.to_owned(), 0)));
         let finder = (!texts.is_empty()).then(|| AhoCorasick::new(texts.keys()).ok()).flatten();
         Self { finder, fingerprint: hash_of(&texts), texts: texts.into_iter().collect() }
     }

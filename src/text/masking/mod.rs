@@ -86,7 +86,9 @@ fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     ranges.sort_by_key(|bytes| bytes.start);
     ranges.dedup_by(|next, earlier| {
         let overlaps = next.start <= earlier.end;
-        earlier.end = if overlaps { earlier.end.max(next.end) } else { earlier.end };
+        if overlaps {
+            earlier.end = earlier.end.max(next.end);
+        }
         overlaps
     });
     ranges
@@ -160,9 +162,13 @@ impl Secrets {
             }
             let rest = &text[from..];
             let mut found = masker.ranges(rest);
-            found.extend(self.is_secret_file.then(|| known::values(rest)).into_iter().flatten());
+            if self.is_secret_file {
+                found.extend(known::values(rest));
+            }
             // Until the secrets are known, any of the text may be one.
-            found.extend(masker.known.is_none().then_some(0..rest.len()));
+            if masker.known.is_none() {
+                found.push(0..rest.len());
+            }
             self.ranges.extend(merged(found).into_iter().map(|bytes| from + bytes.start..from + bytes.end));
             self.length = text.len();
         }

@@ -181,11 +181,11 @@ fn is_random(run: &[u8]) -> bool {
     if run.len() >= 32 && run.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-') {
         return changes > 0;
     }
-    let is_spoken =
+    let is_pronounceable =
         |letters: &&[u8]| letters.len() >= MIN_WORD_LETTERS && letters.iter().any(|letter| b"aeiou".contains(letter));
     // Each word has a capital or a separator too.
     let in_words: usize =
-        run.split(|byte| !byte.is_ascii_lowercase()).filter(is_spoken).map(|letters| letters.len() + 1).sum();
+        run.split(|byte| !byte.is_ascii_lowercase()).filter(is_pronounceable).map(|letters| letters.len() + 1).sum();
     let has_capitals = run.iter().any(u8::is_ascii_uppercase);
     let is_name = in_words * 2 > run.len() && (has_capitals || run.contains(&b'_'));
     if !run.iter().any(u8::is_ascii_lowercase) {

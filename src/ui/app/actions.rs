@@ -22,7 +22,7 @@ const CONNECTING: &str = "Still connecting. Esc gives up.";
 
 impl App {
     /// Carries out an action. `argument` is what followed its slash command.
-    pub(crate) fn act(&mut self, action: Action, argument: &str) {
+    pub(super) fn act(&mut self, action: Action, argument: &str) {
         // A stop that follows a switch is not meant for the session that is still on the screen.
         let working = self.session.is_working() && !self.session.is_switching();
         self.awaits_dialog |= commands::for_action(action, &self.context.commands).is_some();
@@ -54,7 +54,7 @@ impl App {
             Action::CopyOrStop if working => _ = self.context.outbox.send(Op::Cancel(AfterCancel::Hold)),
             Action::Escape | Action::CopyOrStop => {
                 self.focus = Focus::Prompt;
-                self.session.tabs.transcript.list.point_out(None);
+                self.session.tabs.transcript.list.jump_to(None);
             }
             Action::DeleteOrQuit if !self.draft().is_empty() => self.session.prompt.editor.delete(Motion::Right),
             Action::Quit | Action::DeleteOrQuit if self.show_drafts_editor() => {
@@ -229,12 +229,12 @@ impl App {
         let delivery = self.session.is_working().then_some(delivery);
         self.session.progress.get_or_insert_with(|| Progress::new(self.context.now));
         self.context.outbox.send(Op::Submit { text, documents: self.session.tabs.paths(), delivery });
-        self.watch_the_end();
+        self.follow_transcript_end();
     }
 
     /// Runs the command in the draft. One that cannot run now stays there, so that its argument is not lost.
     fn send_draft_command(&mut self, command: &Command<Handler<Action>>, argument: String, draft: String) {
-        if !self.require_offered(command) || self.warn_of_namesake(&draft) {
+        if !self.require_offered(command) || self.warn_of_shadowed_command(&draft) {
             return;
         }
         if matches!(command.handler, Handler::Client(Action::Commit)) && !self.require_idle() {
@@ -262,11 +262,11 @@ impl App {
 
     /// Returns whether the user may have meant their own command of the draft's name, and says so. That happens once
     /// for each name, so the second try runs the built-in one.
-    fn warn_of_namesake(&mut self, draft: &str) -> bool {
+    fn warn_of_shadowed_command(&mut self, draft: &str) -> bool {
         let Some((name, _)) = slash_words(draft) else { return false };
         let Some(own) = self.context.commands.displaced_by(name) else { return false };
         let text = format!("Yours is /{own}. Send again for the built-in /{name}");
-        let is_news = self.told_namesakes.insert(name.to_owned());
+        let is_news = self.warned_command_names.insert(name.to_owned());
         if is_news {
             self.context.notices.clear();
             self.context.notify(Notice::warning(text));
@@ -274,7 +274,7 @@ impl App {
         is_news
     }
 
-    pub(crate) fn run_command(&mut self, command: &Command<Handler<Action>>, argument: &str) {
+    pub(super) fn run_command(&mut self, command: &Command<Handler<Action>>, argument: &str) {
         self.awaits_dialog = true;
         match command.handler {
             Handler::Client(action) => self.act(action, argument),
@@ -290,7 +290,7 @@ impl App {
             Ok(invocation) if invocation.kind.needs_idle() && !self.require_idle() => {}
             Ok(invocation) => {
                 if invocation.kind == CommandKind::Request {
-                    self.watch_the_end();
+                    self.follow_transcript_end();
                 }
                 self.context.outbox.send(Op::Command(invocation));
             }
@@ -298,19 +298,19 @@ impl App {
     }
 
     /// Moves the draft into the history, and returns it as it is kept there: without API keys.
-    pub(crate) fn take_draft(&mut self) -> String {
+    pub(super) fn take_draft(&mut self) -> String {
         let mut kept = without_key(&self.attachments.as_sent(self.draft())).to_owned();
         self.keys.mask(&mut kept);
-        let set_aside = self.session.prompt.recall.remember(&self.attachments.with_chips(&kept));
+        let set_aside = self.session.prompt.history.remember(&self.attachments.with_chips(&kept));
         self.session.prompt.editor.set_text(&set_aside.unwrap_or_default());
         self.context.outbox.file(FileRequest::Remember(kept.clone()));
         kept
     }
 
-    fn watch_the_end(&mut self) {
+    fn follow_transcript_end(&mut self) {
         self.show_tab(CODING_TAB);
         self.session.tabs.transcript.list.clear_selection();
-        self.session.tabs.transcript.list.point_out(None);
+        self.session.tabs.transcript.list.jump_to(None);
         self.session.tabs.transcript.list.follow_end();
     }
 
@@ -322,8 +322,10 @@ impl App {
 
     /// Copies the selection, and returns whether there was one.
     fn copy_selection(&mut self) -> bool {
-        let text = self.session.prompt.selected_text().or_else(|| self.session.tabs.active().selected_text());
-        text.map(|text| self.context.copy(text, "the selection")).is_some()
+        let selected = self.session.prompt.selected_text().or_else(|| self.session.tabs.active().selected_text());
+        let Some(text) = selected else { return false };
+        self.context.copy(text, "the selection");
+        true
     }
 
     /// Clears the selection, and returns whether there was one.
@@ -359,7 +361,7 @@ impl App {
     }
 
     /// Returns whether no turn is running, and warns the user if one is.
-    pub(crate) fn require_idle(&mut self) -> bool {
+    pub(super) fn require_idle(&mut self) -> bool {
         if self.session.is_working() {
             self.context.notices.say_busy(self.context.now);
         }

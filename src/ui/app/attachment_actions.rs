@@ -208,7 +208,7 @@ impl App {
     }
 
     /// Shows a picture or an attached text in a tab, as soon as its content is there.
-    pub(crate) fn open_viewable(&mut self, viewable: Viewable) {
+    pub(super) fn open_viewable(&mut self, viewable: Viewable) {
         if viewable.is_in_workspace || !viewable.attachment.content.is_empty() {
             self.context.pictures.uncover(&viewable);
             self.session.tabs.open_viewable(viewable);
@@ -219,7 +219,7 @@ impl App {
     }
 
     /// Returns what opening a chip does, unless its attachment is no longer at hand.
-    pub(crate) fn opening_of(&self, chip: &Chip) -> Option<Intent> {
+    pub(super) fn opening_of(&self, chip: &Chip) -> Option<Intent> {
         Some(match &chip.path {
             Some(path) => Intent::Act(Action::OpenDocument, FilePlace { path: path.clone(), line: None }.argument()),
             None => Intent::Open(Viewable::attached(self.attachments.get(&self.draft()[chip.bytes.clone()])?.clone())),

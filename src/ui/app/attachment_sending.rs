@@ -109,7 +109,7 @@ impl App {
         let slots = self.session.tabs.transcript.list.transcript.slots();
         let is_stored =
             |chip: &str| slots.iter().flat_map(|slot| &slot.entry.attachments).any(|own| own.chip() == chip);
-        // A chip's likeness within a paste is only text.
+        // What looks like a chip inside a paste is only text.
         let is_lost =
             |chip: &&str| self.draft().contains(chip) && self.attachments.get(chip).is_none() && !is_stored(chip);
         chips(draft).take(MAX_PICTURES).map(|bytes| &draft[bytes]).find(is_lost)

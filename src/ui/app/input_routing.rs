@@ -60,7 +60,7 @@ impl App {
         self.update_suggestions();
     }
 
-    pub(crate) fn refresh_context(&mut self, now: Instant) {
+    pub(super) fn refresh_context(&mut self, now: Instant) {
         self.context.now = now;
         self.context.draft_is_empty = self.draft().is_empty();
         self.context.prompt_has_focus = self.focus == Focus::Prompt;
@@ -119,7 +119,7 @@ impl App {
             (_, Input::Paste(text)) => self.paste(text),
             (_, Input::Dropped(path)) => self.take_file(path),
             (_, Input::Preedit(text)) if !text.is_empty() => {
-                self.turn_to_prompt();
+                self.focus_prompt_for_typing();
                 self.session.prompt.preedit.clone_from(text);
             }
             (_, Input::Press { point, shift, ctrl }) => self.press(*point, *shift, *ctrl),
@@ -175,7 +175,7 @@ impl App {
         }
     }
 
-    fn turn_to_prompt(&mut self) {
+    fn focus_prompt_for_typing(&mut self) {
         self.focus = Focus::Prompt;
         self.awaits_dialog = false;
         self.has_typed_past_dialog = true;
@@ -192,7 +192,7 @@ impl App {
 
     pub(super) fn type_in(&mut self, text: &str) {
         if text.is_empty() || self.require_room(text.len()) {
-            self.turn_to_prompt();
+            self.focus_prompt_for_typing();
             self.session.prompt.type_in(text);
         }
     }
@@ -212,7 +212,7 @@ impl App {
     }
 
     /// Does what the dialogs and views have asked for, and what that asks for in its turn.
-    pub(crate) fn follow_intents(&mut self) {
+    pub(super) fn follow_intents(&mut self) {
         while !self.context.intents.is_empty() {
             match self.context.intents.remove(0) {
                 Intent::Act(action, argument) => self.act(action, &argument),
@@ -271,7 +271,7 @@ impl App {
     }
 
     /// Opens, updates or closes the suggestions. Once dismissed, they stay away until the text at the cursor changes.
-    pub(crate) fn update_suggestions(&mut self) {
+    pub(super) fn update_suggestions(&mut self) {
         let trigger = self.current_trigger();
         if trigger == self.trigger {
             return;

@@ -11,7 +11,7 @@ use crate::ui::widgets::menu::Item;
 
 impl App {
     /// Opens the menu of what is at a point, if that has one.
-    pub(crate) fn open_menu(&mut self, point: Point) {
+    pub(super) fn open_menu(&mut self, point: Point) {
         self.release();
         let item = Item::for_action;
         let items: Vec<_> = match self.context.panel_target_at(point) {
@@ -28,7 +28,7 @@ impl App {
                 on_chip.into_iter().chain(on_selection.into_iter().filter(|_| has_selection)).chain(always).collect()
             }
             Some(target) if target.is_in_view() => {
-                self.turn_to_view_at(point);
+                self.activate_view_at(point);
                 let is_transcript = self.session.tabs.active_number() == CODING_TAB;
                 let view = self.session.tabs.active();
                 let mut items = view.menu(Some(point));

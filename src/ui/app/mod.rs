@@ -9,6 +9,7 @@ mod key_display;
 pub(super) mod layout;
 mod menus;
 mod openings;
+mod pointer;
 mod render;
 mod replay_actions;
 mod replay_render;
@@ -25,6 +26,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use openings::Openings;
+use pointer::Pointer;
 use screen_reader::ScreenReader;
 use side_by_side::SideBySide;
 
@@ -34,7 +36,6 @@ use super::dialogs::{
     ApprovalDialog, Confirm, Deferred, Form, Handled, InfoDialog, Layer, LayerKind, Picker, PlanOffer, SetupPanel,
 };
 use super::effect::{Effect, FileRequest, Reply, Request, RequestId};
-use super::input::pointer::Pointer;
 use super::panels::pressed_keys::PressedKeys;
 use super::panels::prompt::attachments::DraftAttachments;
 use super::panels::prompt::completion::Trigger;
@@ -53,7 +54,7 @@ const AGENT_LOST: &str = "The agent is not responding. Quit, and start again wit
 
 /// The panel that gets the keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Focus {
+enum Focus {
     Prompt,
     Sessions,
     /// The transcript, or the tab in its place.
@@ -62,47 +63,47 @@ pub(super) enum Focus {
 
 /// The whole interface of one project: it takes input and the agent's events, and yields frames and effects.
 pub struct App {
-    pub(super) context: Context,
-    pub(super) session: SessionView,
-    pub(super) sidebar: Sidebar,
+    context: Context,
+    session: SessionView,
+    sidebar: Sidebar,
     /// The place to go to once its session has opened.
-    pub(super) landing: Option<(SessionId, Range<Anchor>)>,
+    pending_jump: Option<(SessionId, Range<Anchor>)>,
     /// What the text at the cursor last asked to have completed.
-    pub(super) trigger: Option<Trigger>,
-    pub(super) attachments: DraftAttachments,
+    trigger: Option<Trigger>,
+    attachments: DraftAttachments,
     /// The op that loads an attachment for a tab.
     awaited_attachment: Option<OpId>,
     /// The session whose draft was last opened in the editor, and whose that draft is once it is parked.
     edited_session: (SessionId, DraftOwner),
-    pub(super) openings: Openings,
-    pub(super) side_by_side: SideBySide,
+    openings: Openings,
+    side_by_side: SideBySide,
     /// The width for a command's output, as the agent was last told it.
     output_cells: usize,
     /// The latest work has begun in the plan mode, and so its answer is a plan.
     began_work_planning: bool,
     /// The op that asks for a session in a worktree.
-    pub(super) awaited_worktree: Option<OpId>,
-    pub(super) layers: Vec<Box<dyn Layer>>,
+    awaited_worktree: Option<OpId>,
+    layers: Vec<Box<dyn Layer>>,
     /// The user has given a command and typed nothing since, so a dialog that answers it may take the keyboard.
-    pub(super) awaits_dialog: bool,
+    awaits_dialog: bool,
     /// The user has typed since a dialog last appeared, so a screen reader follows the prompt again.
-    pub(super) has_typed_past_dialog: bool,
-    pub(super) focus: Focus,
+    has_typed_past_dialog: bool,
+    focus: Focus,
     /// A terminal had the focus in the last frame.
     had_terminal_focus: bool,
     /// The draft that was not sent because the running command wanted a password.
     withheld_password: Option<String>,
-    /// The built-in commands of which the user has been told that they are not their own of that name.
-    told_namesakes: HashSet<String>,
-    pub(super) pointer: Pointer,
-    pub(super) sidebar_wanted: bool,
-    pub(super) window_focused: bool,
+    /// The built-in commands that the user has been warned of, because they shadow a custom command of the same name.
+    warned_command_names: HashSet<String>,
+    pointer: Pointer,
+    sidebar_wanted: bool,
+    window_focused: bool,
     screen_reader: Option<ScreenReader>,
-    pub(super) workspace: PathBuf,
-    pub(super) users_home: Option<PathBuf>,
-    pub(super) keys: ApiKeys,
+    workspace: PathBuf,
+    users_home: Option<PathBuf>,
+    keys: ApiKeys,
     /// The argument of the `/theme` that is waiting for the theme files.
-    pub(super) wanted_theme: Option<String>,
+    wanted_theme: Option<String>,
     /// The replay that is shown in the session's place. The session goes on underneath, untouched.
     replay: Option<Replay>,
     /// Until when Escape still counts as meant for the replay that it has ended.
@@ -128,7 +129,7 @@ impl App {
             context,
             session: SessionView::new(status),
             sidebar: Sidebar::default(),
-            landing: None,
+            pending_jump: None,
             trigger: None,
             attachments: DraftAttachments::default(),
             awaited_attachment: None,
@@ -144,7 +145,7 @@ impl App {
             focus: Focus::Prompt,
             had_terminal_focus: false,
             withheld_password: None,
-            told_namesakes: HashSet::new(),
+            warned_command_names: HashSet::new(),
             pointer: Pointer::default(),
             sidebar_wanted: true,
             window_focused: true,
@@ -178,7 +179,7 @@ impl App {
         std::mem::take(&mut self.context.outbox.effects)
     }
 
-    pub(super) fn files_may_have_changed(&mut self) {
+    fn files_may_have_changed(&mut self) {
         self.session.tabs.files_may_have_changed();
         self.context.pictures.files_may_have_changed();
         self.look_for_secrets();
@@ -260,7 +261,7 @@ impl App {
             EventKind::SessionDeleted { typed } => context.outbox.file(FileRequest::Forget(typed)),
             EventKind::Sessions(sessions) => {
                 // A session has been deleted, and its prompts have left the history.
-                if sessions.len() < self.sidebar.count() && self.session.prompt.recall.clear() {
+                if sessions.len() < self.sidebar.count() && self.session.prompt.history.clear() {
                     context.outbox.file(FileRequest::LoadHistory);
                 }
                 for deleted in self.sidebar.missing_from(&sessions) {
@@ -380,14 +381,14 @@ impl App {
     }
 
     /// Opens a layer under any dialog that the user is in, since a key meant for that must not reach it.
-    pub(super) fn open_unasked(&mut self, layer: Box<dyn Layer>) {
+    fn open_unasked(&mut self, layer: Box<dyn Layer>) {
         let place = self.layers.iter().take_while(|lower| lower.kind() <= layer.kind()).count();
         self.has_typed_past_dialog &= layer.kind() == LayerKind::Popup;
         self.layers.insert(place, layer);
     }
 
     /// Opens a modal dialog that answers a command, or holds it back if the user has gone on typing meanwhile.
-    pub(super) fn open_awaited(&mut self, dialog: Box<dyn Layer>) {
+    fn open_awaited(&mut self, dialog: Box<dyn Layer>) {
         if self.awaits_dialog {
             self.layers.push(dialog);
         } else {
@@ -395,7 +396,7 @@ impl App {
         }
     }
 
-    pub(super) fn confirm(&mut self, question: Confirm) {
+    fn confirm(&mut self, question: Confirm) {
         self.has_typed_past_dialog = false;
         self.layers.push(Box::new(question));
     }
@@ -421,7 +422,7 @@ impl App {
             Reply::DraftAttachments(saved) => self.attachments.load(saved),
             Reply::DraftEdited { original, edited } => self.draft_edited(&original, &edited),
             Reply::Highlighted(tokens) => self.context.highlights.receive(id, tokens),
-            Reply::History(prompts) => self.session.prompt.recall.load(prompts),
+            Reply::History(prompts) => self.session.prompt.history.load(prompts),
             Reply::Draft(text) if text.is_empty() => {}
             Reply::Draft(text) if self.is_presenting() => {
                 self.session.saved_draft.withhold(&text, self.session.prompt.unsent(), &mut self.context.outbox);
@@ -439,7 +440,7 @@ impl App {
             Reply::Themes(themes) => self.themes_loaded(themes),
             Reply::Projects(recent) => self.projects_loaded(recent),
             Reply::DesktopIsLight(is_light) => self.set_desktop_is_light(is_light),
-            Reply::Said(text) => self.context.notify(Notice::info(text)),
+            Reply::Info(text) => self.context.notify(Notice::info(text)),
             Reply::Failed(reason) => self.context.notify(Notice::error(reason)),
         }
     }

@@ -55,9 +55,9 @@ impl App {
         self.context.hits.clone_from(&frame.hits);
         self.context.layers_painted = self.layers.len();
         frame.pointer = match self.pointer.at.and_then(|point| self.context.target_at(point)) {
-            Some(Target::Transcript) if frame.pointer == PointerShape::Hand => PointerShape::Hand,
+            Some(Target::View) if frame.pointer == PointerShape::Hand => PointerShape::Hand,
             Some(Target::Divider) => PointerShape::Resize,
-            Some(Target::Prompt | Target::Transcript) => PointerShape::Text,
+            Some(Target::Prompt | Target::View) => PointerShape::Text,
             None | Some(Target::Dialog | Target::Scrollbar) => PointerShape::Arrow,
             Some(_) => PointerShape::Hand,
         };
@@ -231,7 +231,7 @@ impl App {
             self.session.tabs.paint_strip(frame, edge, strip);
         }
         let hovered = self.pointer.at.filter(|point| {
-            let is_on_text = matches!(self.context.target_at(*point), Some(Target::Transcript | Target::Fold(_)));
+            let is_on_text = matches!(self.context.target_at(*point), Some(Target::View | Target::Fold(_)));
             is_on_text && self.tab_at(*point) == number
         });
         let view = self.session.tabs.view(number);

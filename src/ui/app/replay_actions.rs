@@ -9,8 +9,7 @@ use crate::ui::context::Intent;
 use crate::ui::dialogs::{Handled, Picker};
 use crate::ui::effect::Effect;
 use crate::ui::input::bindings::{self, Action, Playback, Scope};
-use crate::ui::input::pointer::Unit;
-use crate::ui::input::{Input, Key};
+use crate::ui::input::{Input, Key, SelectionUnit};
 use crate::ui::replay::{self, Replay};
 use crate::ui::views::MouseEvent;
 
@@ -132,7 +131,7 @@ impl App {
 
     fn press_in_replay(&mut self, point: Point) {
         match self.context.panel_target_at(point) {
-            Some(Target::Tool(action)) => self.act_in_replay(action, ""),
+            Some(Target::Toolbar(action)) => self.act_in_replay(action, ""),
             Some(Target::Viewable(index)) => {
                 if let Some(picture) = self.context.pictures.painted.get(index).cloned() {
                     self.context.pictures.uncover(&picture);
@@ -141,7 +140,7 @@ impl App {
             Some(target) if target.is_in_view() => self.mouse_in_replay(MouseEvent::Press {
                 point,
                 target,
-                unit: Unit::Cluster,
+                unit: SelectionUnit::Cluster,
                 shift: false,
                 ctrl: false,
             }),

@@ -11,7 +11,7 @@ use crate::ui::views::CODING_TAB;
 
 impl App {
     /// Carries out a list action in the sidebar. Returns `false` for any other action.
-    pub(crate) fn navigate_sessions(&mut self, action: Action) -> bool {
+    pub(super) fn navigate_sessions(&mut self, action: Action) -> bool {
         let rows = match action {
             Action::Previous => -1,
             Action::Next => 1,
@@ -35,15 +35,15 @@ impl App {
     }
 
     /// Returns whether another session can be selected now. Some servers have only one at a time.
-    pub(crate) fn is_leavable(&self) -> bool {
+    pub(super) fn is_leavable(&self) -> bool {
         self.session.state.status.capabilities.contains(&Capability::LiveSessions) || !self.session.is_working()
     }
 
-    pub(crate) fn require_leavable(&mut self) -> bool {
+    pub(super) fn require_leavable(&mut self) -> bool {
         self.is_leavable() || self.require_idle()
     }
 
-    pub(crate) fn start_in_worktree(&mut self, name: &str) {
+    pub(super) fn start_in_worktree(&mut self, name: &str) {
         if !self.session.state.status.capabilities.contains(&Capability::Forks) {
             return self.refuse_worktree("The server does not offer /worktree");
         }
@@ -55,19 +55,19 @@ impl App {
 
     /// Says why there is no worktree in a dialog, which takes what is typed next. With only a notice, that would be
     /// sent to the session in view, and act on the checkout.
-    pub(crate) fn refuse_worktree(&mut self, reason: &str) {
+    pub(super) fn refuse_worktree(&mut self, reason: &str) {
         let rows = vec![InfoRow::new("Reason", reason)];
         self.layers.push(Box::new(InfoDialog::new("No worktree", vec![("No session was started".to_owned(), rows)])));
     }
 
-    pub(crate) fn go_to_next_session(&mut self) {
+    pub(super) fn go_to_next_session(&mut self) {
         match other_sessions::next_among(&self.session.state.live, &self.session.state.session).cloned() {
             Some(id) => self.visit(id, None),
             None => self.context.notify(Notice::info("No other session is live")),
         }
     }
 
-    pub(crate) fn open_listed(&mut self, index: usize) {
+    pub(super) fn open_listed(&mut self, index: usize) {
         if self.require_leavable()
             && let Some(id) = self.sidebar.ask_for(index)
         {
@@ -76,10 +76,10 @@ impl App {
     }
 
     /// Goes to a place in a session, which may be the open one.
-    pub(crate) fn visit(&mut self, id: SessionId, place: Option<Range<Anchor>>) {
+    pub(super) fn visit(&mut self, id: SessionId, place: Option<Range<Anchor>>) {
         if id == *self.session.tabs.transcript.session() {
             self.show_tab(CODING_TAB);
-            self.session.tabs.transcript.list.point_out(place);
+            self.session.tabs.transcript.list.jump_to(place);
         } else if self.require_leavable() {
             self.show_tab(CODING_TAB);
             self.ask_for_session(id, place);
@@ -88,22 +88,22 @@ impl App {
 
     fn ask_for_session(&mut self, id: SessionId, place: Option<Range<Anchor>>) {
         self.session.tabs.show(CODING_TAB);
-        self.landing = place.map(|place| (id.clone(), place));
+        self.pending_jump = place.map(|place| (id.clone(), place));
         self.session.switch_to(Some(id), &mut self.context);
     }
 
-    pub(crate) fn session_opened(&mut self, id: &SessionId) {
+    pub(super) fn session_opened(&mut self, id: &SessionId) {
         self.sidebar.opened(id);
-        if let Some((_, place)) = self.landing.take_if(|(awaited, _)| awaited == id) {
-            self.session.tabs.transcript.list.point_out(Some(place));
+        if let Some((_, place)) = self.pending_jump.take_if(|(awaited, _)| awaited == id) {
+            self.session.tabs.transcript.list.jump_to(Some(place));
         }
     }
 
-    pub(crate) fn offer_renaming(&mut self) {
+    pub(super) fn offer_renaming(&mut self) {
         self.layers.push(Box::new(LineInput::title(self.session.state.status.title.as_deref().unwrap_or_default())));
     }
 
-    pub(crate) fn offer_deleting(&mut self) {
+    pub(super) fn offer_deleting(&mut self) {
         let Some(session) = self.sidebar.current() else {
             return self.context.notify(Notice::warning("An empty session is not saved"));
         };

@@ -12,13 +12,13 @@ use crate::ui::views::{CODING_TAB, FilePlace, ReviewView};
 
 impl App {
     /// Shows a tab. A document takes the focus, and the Coding tab gives it to the prompt.
-    pub(crate) fn show_tab(&mut self, number: usize) {
+    pub(super) fn show_tab(&mut self, number: usize) {
         if self.session.tabs.show(number) {
             self.focus = if number == CODING_TAB { Focus::Prompt } else { Focus::Viewer };
         }
     }
 
-    pub(crate) fn close_tab(&mut self, number: usize) {
+    pub(super) fn close_tab(&mut self, number: usize) {
         if !self.end_shell(number) {
             return;
         }
@@ -29,7 +29,7 @@ impl App {
     }
 
     /// Returns the number of the tab that is painted at a point.
-    pub(crate) fn tab_at(&self, point: Point) -> usize {
+    pub(super) fn tab_at(&self, point: Point) -> usize {
         match (self.context.panels.pair, self.session.tabs.latest_number()) {
             (Some([_, beside]), Some(latest)) if point.column >= beside.border.x => latest,
             (Some(_), _) => CODING_TAB,
@@ -37,7 +37,7 @@ impl App {
         }
     }
 
-    pub(crate) fn toggle_beside(&mut self) {
+    pub(super) fn toggle_beside(&mut self) {
         let side_by_side = &mut self.side_by_side;
         if !SideBySide::fits(self.context.panels.transcript) {
             let remedy = if self.context.panels.sidebar.is_some() { ", or hide the sidebar" } else { "" };
@@ -52,7 +52,7 @@ impl App {
     }
 
     /// Opens the file that an argument names, or the picker if there is none.
-    pub(crate) fn open_file(&mut self, argument: &str) {
+    pub(super) fn open_file(&mut self, argument: &str) {
         self.context.notices.clear();
         let place = FilePlace::parse(argument);
         if argument.is_empty() {
@@ -62,7 +62,7 @@ impl App {
         }
     }
 
-    pub(crate) fn file_opened(&mut self, opened: Opened) {
+    pub(super) fn file_opened(&mut self, opened: Opened) {
         match opened {
             Opened::NotYet => {}
             Opened::Document(document, line) => {
@@ -96,7 +96,7 @@ impl App {
     }
 
     /// Opens the user's editor at the place that an argument names, or else where the active tab is.
-    pub(crate) fn open_editor(&mut self, argument: &str) {
+    pub(super) fn open_editor(&mut self, argument: &str) {
         let place =
             if argument.is_empty() { self.session.tabs.active().place() } else { Some(FilePlace::parse(argument)) };
         match place {
@@ -108,7 +108,7 @@ impl App {
     }
 
     /// Shows the review of a scope. Without one, an open review stays as it is.
-    pub(crate) fn open_review(&mut self, argument: &str) {
+    pub(super) fn open_review(&mut self, argument: &str) {
         let scope = DiffScope::named(argument);
         if let Err(problem) = self.session.state.status.commands.invoke("diff", argument) {
             return self.context.notify(Notice::warning(problem.to_string()));
@@ -129,7 +129,7 @@ impl App {
     }
 
     /// Puts what is selected in the view at the end of the draft, on lines of its own.
-    pub(crate) fn quote(&mut self) {
+    pub(super) fn quote(&mut self) {
         // The transcript is the model's own, so from there the key means the shell.
         let active = self.session.tabs.active_number();
         let number = self.shell_tab().filter(|_| active == CODING_TAB).unwrap_or(active);

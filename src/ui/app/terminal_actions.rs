@@ -57,7 +57,7 @@ impl App {
     /// Returns whether a point is on a terminal, with no dialog in the way.
     fn is_on_terminal(&mut self, point: Point) -> bool {
         let number = self.tab_at(point);
-        self.context.panel_target_at(point) == Some(Target::Transcript)
+        self.context.panel_target_at(point) == Some(Target::View)
             && self.layers.iter().all(|layer| waits_for_terminal(layer.kind()))
             && self.session.tabs.view(number).as_terminal().is_some()
     }
@@ -72,7 +72,7 @@ impl App {
             return false;
         }
         self.release();
-        self.turn_to_view_at(point);
+        self.activate_view_at(point);
         self.focus = Focus::Viewer;
         let is_taken = self.session.tabs.active().as_terminal().is_some_and(|view| view.report_press(button, point));
         if is_taken {
@@ -82,7 +82,7 @@ impl App {
     }
 
     /// Tells a program that follows the pointer of a move without a button.
-    pub(crate) fn hover_in_terminal(&mut self, point: Point) {
+    pub(super) fn hover_in_terminal(&mut self, point: Point) {
         if self.is_on_terminal(point) {
             let number = self.tab_at(point);
             self.session.tabs.view(number).mouse(MouseEvent::Drag { point, autoscroll: false }, &mut self.context);

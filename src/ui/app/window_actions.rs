@@ -70,14 +70,16 @@ impl App {
         self.context.notify(notice);
     }
 
-    pub(crate) fn set_presenting(&mut self, is_presenting: bool) {
-        self.session.prompt.recall.hide_earlier(is_presenting);
+    pub(super) fn set_presenting(&mut self, is_presenting: bool) {
+        self.session.prompt.history.hide_earlier(is_presenting);
         self.context.outbox.send(Op::Presenting(is_presenting));
         self.context.pictures.set_presenting(is_presenting);
         if is_presenting {
             self.context.appearance.mask(&self.session.state.status.server);
             self.look_for_secrets();
-            self.focus = if self.focus == Focus::Sessions { Focus::Prompt } else { self.focus };
+            if self.focus == Focus::Sessions {
+                self.focus = Focus::Prompt;
+            }
         } else {
             self.context.appearance.masker = None;
             self.context.appearance.known_secrets = None;
@@ -89,7 +91,7 @@ impl App {
     }
 
     /// Has the secret files read again, if the window is being presented.
-    pub(crate) fn look_for_secrets(&mut self) {
+    pub(super) fn look_for_secrets(&mut self) {
         if !self.is_presenting() {
             return;
         }
@@ -102,7 +104,7 @@ impl App {
         }
     }
 
-    pub(crate) fn secrets_found(&mut self, secrets: Arc<KnownSecrets>) {
+    pub(super) fn secrets_found(&mut self, secrets: Arc<KnownSecrets>) {
         let appearance = &mut self.context.appearance;
         let search = std::mem::replace(&mut appearance.secret_search, SecretSearch::Idle);
         if appearance.is_presenting() {
@@ -116,7 +118,7 @@ impl App {
 
     /// Chooses a theme, or opens the picker if `name` is empty. Both wait for the theme files, which may have been
     /// edited.
-    pub(crate) fn ask_for_theme(&mut self, name: &str) {
+    pub(super) fn ask_for_theme(&mut self, name: &str) {
         if self.context.appearance.settings.colours != Colours::Themed {
             return self.context.notify(Notice::warning("ZCODER_COLOR or NO_COLOR is in force, and so no theme is"));
         }
@@ -124,7 +126,7 @@ impl App {
         self.context.outbox.file(FileRequest::LoadThemes);
     }
 
-    pub(crate) fn themes_loaded(&mut self, themes: Themes) {
+    pub(super) fn themes_loaded(&mut self, themes: Themes) {
         self.context.appearance.themes = themes;
         match self.wanted_theme.take().map(|name| (self.context.appearance.named(&name), name)) {
             None => {}
@@ -142,7 +144,7 @@ impl App {
     }
 
     /// Zooms in or out by `steps`. Zero goes back to the usual size.
-    pub(crate) fn zoom(&mut self, steps: i32) {
+    pub(super) fn zoom(&mut self, steps: i32) {
         let appearance = &mut self.context.appearance;
         appearance.set_zoom(if steps == 0 { 0 } else { appearance.zoom + steps });
         let zoom = appearance.zoom;
@@ -176,7 +178,7 @@ impl App {
         }
     }
 
-    pub(crate) fn projects_loaded(&mut self, recent: Vec<PathBuf>) {
+    pub(super) fn projects_loaded(&mut self, recent: Vec<PathBuf>) {
         self.open_awaited(Box::new(Picker::projects(&recent, &self.workspace)));
     }
 
@@ -186,7 +188,7 @@ impl App {
     }
 
     /// Asks for an absent user's attention if `event` warrants it. Call it before the event has had its effect.
-    pub(crate) fn request_attention_for(&mut self, event: &EventKind) {
+    pub(super) fn request_attention_for(&mut self, event: &EventKind) {
         let is_long =
             self.session.progress.as_ref().is_some_and(|progress| progress.elapsed(self.context.now) >= LONG_TURN);
         let was_running_freely = self.session.state.status.wanted_input().is_none();
@@ -204,7 +206,7 @@ impl App {
             EventKind::WorkEnded { .. } if is_long => "The work has stopped",
             _ => return,
         };
-        self.call_user(text);
+        self.request_attention(text);
     }
 
     /// Tells the user of each session out of view that has just come to need them, or has ended its work.
@@ -226,12 +228,12 @@ impl App {
             }
             self.context.notify(Notice::info(text));
             if !self.window_focused {
-                self.call_user(notification);
+                self.request_attention(notification);
             }
         }
     }
 
-    fn call_user(&mut self, text: &'static str) {
+    fn request_attention(&mut self, text: &'static str) {
         self.context.outbox.effects.push(Effect::AskForAttention);
         if self.context.appearance.settings.notifications {
             self.context

@@ -96,7 +96,8 @@ impl PaintedArea {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
     Prompt,
-    Transcript,
+    /// The content of a tab, wherever it has no target of its own.
+    View,
     Fold(EntryId),
     FoldReasoning(EntryId),
     /// The heading of the run of reads and searches that starts with this entry.
@@ -112,7 +113,7 @@ pub enum Target {
     Scrollbar,
     Change(ChangeTarget),
     /// A button of the view or the dialog that has painted it.
-    Tool(Action),
+    Toolbar(Action),
     /// A button of the window's own.
     Button(Action),
     /// The edge between the transcript and the tab beside it.
@@ -133,15 +134,14 @@ impl Target {
         use Target::*;
         matches!(
             self,
-            Transcript
-                | Fold(_)
+            View | Fold(_)
                 | FoldReasoning(_)
                 | FoldRun(_)
                 | CopyCode(_)
                 | CodeToShell(_)
                 | Scrollbar
                 | Change(_)
-                | Tool(_)
+                | Toolbar(_)
         )
     }
 }
@@ -269,7 +269,7 @@ impl Frame {
         self.masker.as_ref().map_or(text.into(), |masker| masker.apply(text))
     }
 
-    pub(crate) fn surface(&self, area: Rect) -> PaintedArea {
+    pub(crate) fn painted_area(&self, area: Rect) -> PaintedArea {
         PaintedArea { area, row_height: self.viewport.row_height }
     }
 

@@ -85,13 +85,11 @@ impl Highlights {
     }
 
     pub fn receive(&mut self, id: RequestId, tokens: Vec<Token>) {
-        let answered = self
-            .blocks
-            .values_mut()
-            .find_map(|block| Some((block.pending.take_if(|(pending, _)| *pending == id)?.1, block)));
-        if let Some((offset, block)) = answered {
-            block.tokens.truncate(block.tokens.partition_point(|token| token.bytes.start < offset));
-            block.tokens.extend(tokens);
+        for block in self.blocks.values_mut() {
+            if let Some((_, offset)) = block.pending.take_if(|(pending, _)| *pending == id) {
+                block.tokens.truncate(block.tokens.partition_point(|token| token.bytes.start < offset));
+                return block.tokens.extend(tokens);
+            }
         }
     }
 

@@ -114,7 +114,11 @@ fn write_words(writer: &mut RowWriter, parts: &[Part]) {
             0 => writer.text(word[0].text),
             cells if cells <= writer.room() => writer.run(texts, cells),
             // A word that is cut off at the edge is shown letter by letter.
-            _ => Vec::from_iter(texts.flat_map(clusters)).into_iter().rev().for_each(|(_, letter)| writer.text(letter)),
+            _ => {
+                for (_, letter) in Vec::from_iter(texts.flat_map(clusters)).into_iter().rev() {
+                    writer.text(letter);
+                }
+            }
         }
     }
 }

@@ -133,7 +133,9 @@ impl Frame {
         let track = Some(border.inset(0, 1).take_right(1)).filter(|track| size < 1.0 && track.height > 1)?;
         let height = ((size * track.height as f32) as usize).clamp(1, track.height - 1);
         let top = ((start / (1.0 - size)).clamp(0.0, 1.0) * (track.height - height) as f32).round() as usize;
-        (top..top + height).for_each(|index| _ = self.write(track.row(index), "┃", Style::MUTED));
+        for index in top..top + height {
+            self.write(track.row(index), "┃", Style::MUTED);
+        }
         Some((track, Rect { height, ..track.row(top) }))
     }
 }

@@ -35,7 +35,6 @@ impl<'a> RowWriter<'a> {
     pub fn finish(self) -> usize {
         let cells = &mut self.row.cells;
         let written = self.column - self.start;
-        // Half of a wide cluster cannot stay.
         let before = self.start.checked_sub(1).filter(|before| cells[*before].wide);
         let after = Some(self.column).filter(|after| cells.get(*after).is_some_and(|cell| cell.symbol == COVERED));
         for half in [before, after].into_iter().flatten().filter(|_| written > 0) {
@@ -81,11 +80,13 @@ impl<'a> RowWriter<'a> {
                 (0, _) => return,
                 (1, true) => {
                     let last = &mut self.row.cells[self.column];
-                    return (*last, self.column) = (Cell::blank(last.bg), self.end);
+                    *last = Cell::blank(last.bg);
+                    self.column = self.end;
+                    return;
                 }
                 _ if symbol == CLUSTER => {
                     self.row.clusters.resize(self.row.cells.len(), 0..0);
-                    self.row.clusters[self.column] = self.keep([letter.cluster]);
+                    self.row.clusters[self.column] = self.store_letters([letter.cluster]);
                 }
                 _ => {}
             }
@@ -116,7 +117,7 @@ impl<'a> RowWriter<'a> {
         let symbol = letter.map_or(' ', |letter| {
             letter.symbol.unwrap_or_else(|| {
                 self.row.clusters.resize(self.row.cells.len(), 0..0);
-                self.row.clusters[self.column] = self.keep([letter.cluster]);
+                self.row.clusters[self.column] = self.store_letters([letter.cluster]);
                 CLUSTER
             })
         });
@@ -126,12 +127,12 @@ impl<'a> RowWriter<'a> {
 
     /// Writes a right-to-left word as one run. There has to be [`room`](Self::room) for it.
     pub fn run<'t>(&mut self, word: impl IntoIterator<Item = &'t str>, cells: usize) {
-        let run = Run { columns: self.column..self.column + cells, bytes: self.keep(word) };
+        let run = Run { columns: self.column..self.column + cells, bytes: self.store_letters(word) };
         self.row.runs.push(run);
         self.narrow(std::iter::repeat_n(RUN, cells));
     }
 
-    fn keep<'t>(&mut self, texts: impl IntoIterator<Item = &'t str>) -> Range<usize> {
+    fn store_letters<'t>(&mut self, texts: impl IntoIterator<Item = &'t str>) -> Range<usize> {
         let start = self.row.letters.len();
         if start == 0 {
             self.row.letters.reserve(size_of::<char>() * self.room());

@@ -24,7 +24,8 @@ impl Theme {
 
     pub fn basic_remote() -> Self {
         let mut palette = Self::BASIC.0;
-        (palette[Role::Accent as usize], palette[Role::HeaderBorder as usize]) = (0xff00ff, 0x00ff00);
+        palette[Role::Accent as usize] = 0xff00ff;
+        palette[Role::HeaderBorder as usize] = 0x00ff00;
         Self(palette)
     }
 

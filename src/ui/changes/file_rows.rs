@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::{ChangeTarget, Look};
+use super::{ChangeTarget, PaintOptions};
 use crate::picture::Size;
 use crate::protocol::{Attachment, ChangeKind, EditPart, FileDiff, WithContent};
 use crate::text::diff::{Content, DIVIDER_CELLS, DiffLayout, DiffOptions, LineNumber, Listing, column_cells};
@@ -34,7 +34,7 @@ pub struct Note {
 
 /// What a layout depends on besides the file.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Shape {
+pub struct LayoutKey {
     pub cells: usize,
     /// The size of a cell in pixels.
     pub cell: Size,
@@ -44,13 +44,14 @@ pub struct Shape {
 }
 
 /// Which file is being painted, and where the rows in view go.
-pub struct Place<'a> {
+pub struct Destination<'a> {
     pub file: usize,
     pub path: &'a str,
     pub text_id: u64,
     pub area: Rect,
 }
 
+/// The layout of one changed file, with what the user has unfolded of it.
 pub struct FileRows {
     pub listing: Listing,
     secrets: Secrets,
@@ -58,7 +59,7 @@ pub struct FileRows {
     revealed: Vec<usize>,
     notes: Vec<Note>,
     /// What the rest is laid out for, or `None` if it is out of date.
-    shape: Option<Shape>,
+    key: Option<LayoutKey>,
     pub start: usize,
     title: Vec<Line>,
     /// The file before and after the change, if it is a picture.
@@ -73,7 +74,7 @@ pub fn has_two_sides(diff: &FileDiff) -> bool {
     diff.kind == ChangeKind::Modify && !diff.hunks.is_empty()
 }
 
-fn pictures_of(diff: &FileDiff, shape: Shape) -> Thumbnails {
+fn pictures_of(diff: &FileDiff, key: LayoutKey) -> Thumbnails {
     let sides = diff.pictures.iter().flat_map(|sides| sides.iter().zip(["Before", "After"]));
     let thumbnail = |(side, label): (&Option<WithContent>, &str)| {
         let WithContent(picture) = side.as_ref()?;
@@ -82,9 +83,9 @@ fn pictures_of(diff: &FileDiff, shape: Shape) -> Thumbnails {
         let viewable = Viewable::attached(Attachment { name, ..picture.clone() });
         Some(Thumbnail { viewable, caption: format!("{label} · {width}×{height}") })
     };
-    let columns = shape.cells.saturating_sub(shape.margins[0]);
+    let columns = key.cells.saturating_sub(key.margins[0]);
     let largest = [(columns / 2).saturating_sub(1), PICTURE_ROWS];
-    let mut thumbnails = Thumbnails::new(sides.filter_map(thumbnail).collect(), columns, largest, shape.cell);
+    let mut thumbnails = Thumbnails::new(sides.filter_map(thumbnail).collect(), columns, largest, key.cell);
     thumbnails.backdrop = Backdrop::Checkers;
     thumbnails
 }
@@ -97,7 +98,7 @@ impl FileRows {
             listing,
             secrets: Secrets::new(diff.is_secret),
             notes: Vec::new(),
-            shape: None,
+            key: None,
             start: 0,
             title: Vec::new(),
             pictures: Thumbnails::default(),
@@ -122,25 +123,25 @@ impl FileRows {
         for revealed in self.revealed.iter_mut().take(gaps.end).skip(gaps.start) {
             *revealed += lines;
         }
-        self.shape = None;
+        self.key = None;
     }
 
     pub fn set_notes(&mut self, notes: Vec<Note>) {
         if notes != self.notes {
             self.notes = notes;
-            self.shape = None;
+            self.key = None;
         }
     }
 
-    pub fn lay_out(&mut self, diff: &FileDiff, start: usize, shape: Shape) {
+    pub fn lay_out(&mut self, diff: &FileDiff, start: usize, key: LayoutKey) {
         self.start = start;
-        if self.shape.replace(shape) == Some(shape) {
+        if self.key.replace(key) == Some(key) {
             return;
         }
-        self.title = file_title(diff, shape.cells.saturating_sub(shape.margins[0] + shape.margins[1]));
-        self.pictures = if shape.is_folded { Thumbnails::default() } else { pictures_of(diff, shape) };
+        self.title = file_title(diff, key.cells.saturating_sub(key.margins[0] + key.margins[1]));
+        self.pictures = if key.is_folded { Thumbnails::default() } else { pictures_of(diff, key) };
         let rows_of = |note: &Note| {
-            let mut rows = plain(&note.text, Style::TEXT, shape.cells.saturating_sub(width(NOTE_MARK)), Breaks::Words);
+            let mut rows = plain(&note.text, Style::TEXT, key.cells.saturating_sub(width(NOTE_MARK)), Breaks::Words);
             let mark = Line::default().with(NOTE_MARK, Style::fg(Role::Info));
             hang(&mut rows, &mark, &mark);
             rows
@@ -149,37 +150,41 @@ impl FileRows {
         let notes: Vec<_> =
             self.notes.iter().zip(&self.note_rows).map(|(note, rows)| (note.line, rows.len())).collect();
         let options = DiffOptions {
-            cells: shape.cells,
-            is_split: shape.is_split && has_two_sides(diff),
+            cells: key.cells,
+            is_split: key.is_split && has_two_sides(diff),
             heads_first: true,
             revealed: &self.revealed,
             notes: &notes,
         };
-        self.diff = (!shape.is_folded).then(|| DiffLayout::new(&self.listing, &options));
+        self.diff = (!key.is_folded).then(|| DiffLayout::new(&self.listing, &options));
     }
 
     /// Paints those of the file's rows that are among the `shown`.
     pub fn paint(
         &mut self,
         frame: &mut Frame,
-        place: &Place,
+        destination: &Destination,
         shown: &Range<usize>,
-        look: &Look,
+        options: &PaintOptions,
         context: &mut Context,
     ) {
-        let margins = self.shape.map_or([0; 2], |shape| shape.margins);
+        let margins = self.key.map_or([0; 2], |key| key.margins);
         let between_margins = |mut area: Rect| {
             area.take_left(margins[0]);
             area.take_right(margins[1]);
             area
         };
-        let is_left_out = |hunk| (look.is_left_out)(EditPart { file: place.file, hunk });
+        let is_left_out = |hunk| (options.is_left_out)(EditPart { file: destination.file, hunk });
         for (row, line) in (self.start..).zip(&self.title).filter(|(row, _)| shown.contains(row)) {
-            frame.line(between_margins(place.area.row(row - shown.start)), &dimmed_if(line, is_left_out(None)), &[]);
+            frame.line(
+                between_margins(destination.area.row(row - shown.start)),
+                &dimmed_if(line, is_left_out(None)),
+                &[],
+            );
         }
         let first_picture_row = self.start + self.title.len();
         for row in (first_picture_row..self.diff_start()).filter(|row| shown.contains(row)) {
-            let mut area = place.area.row(row - shown.start);
+            let mut area = destination.area.row(row - shown.start);
             area.take_left(margins[0]);
             self.pictures.paint_row(frame, area, row - first_picture_row, context);
         }
@@ -190,11 +195,12 @@ impl FileRows {
         let source = self.listing.text();
         let rows = layout.rows(&self.listing, visible.start - start..visible.end - start);
         for (number, row) in visible.zip(rows) {
-            let mut area = place.area.row(number - shown.start);
+            let mut area = destination.area.row(number - shown.start);
             let is_left_out = is_left_out(Some(row.hunk));
             let columns = match row.content {
                 Content::Heading { gap, hidden } => {
-                    let heading = Heading { file: place.file, gap: gap as usize, hidden: hidden as usize, is_left_out };
+                    let heading =
+                        Heading { file: destination.file, gap: gap as usize, hidden: hidden as usize, is_left_out };
                     heading.paint(frame, between_margins(area), &self.listing);
                     continue;
                 }
@@ -212,12 +218,18 @@ impl FileRows {
             };
             for (area, line) in columns.into_iter().zip(row.columns) {
                 let Some(line) = line else { continue };
-                let key = BlockKey { text: place.text_id, start: place.file };
-                let code = Code { key, language: place.path, framing: Framing::Diff, source, bytes: 0..source.len() };
+                let block = BlockKey { text: destination.text_id, start: destination.file };
+                let code = Code {
+                    key: block,
+                    language: destination.path,
+                    framing: Framing::Diff,
+                    source,
+                    bytes: 0..source.len(),
+                };
                 let tokens = context.highlights.tokens(code, line, &mut context.outbox);
                 let tokens = if is_left_out { &[] } else { tokens };
                 let hidden = frame.masker.as_ref().map_or(&[][..], |masker| self.secrets.of(source, masker));
-                let matches = look.pattern.zip(line.source()).map_or_else(Vec::new, |(pattern, bytes)| {
+                let matches = options.pattern.zip(line.source()).map_or_else(Vec::new, |(pattern, bytes)| {
                     let found = pattern.find_iter(&source[bytes.clone()]);
                     found.map(|found| bytes.start + found.start()..bytes.start + found.end()).collect()
                 });

@@ -6,14 +6,14 @@ mod file_rows;
 use std::ops::Range;
 
 pub use file_rows::Note;
-use file_rows::{FileRows, Shape};
+use file_rows::{FileRows, LayoutKey};
 use regex::Regex;
 
 use super::canvas::frame::{Frame, Target};
 use super::canvas::grid::Rect;
 use super::context::Context;
 use super::input::bindings::Action;
-use super::widgets::toolbar::Tool;
+use super::widgets::toolbar::ToolbarButton;
 use crate::picture::Size;
 use crate::protocol::{Changes, EditPart, FileDiff};
 use crate::text::diff::{Content, LineNumber, NumberedLine};
@@ -42,7 +42,7 @@ pub enum Row {
 
 /// A place that means the same in any layout, and nearly the same once the files have been read again.
 #[derive(Clone)]
-pub struct Spot {
+pub struct DiffAnchor {
     path: String,
     file: usize,
     within: Within,
@@ -56,7 +56,7 @@ enum Within {
 }
 
 /// How the owner of the rows wants them painted.
-pub struct Look<'a> {
+pub struct PaintOptions<'a> {
     pub is_left_out: &'a dyn Fn(EditPart) -> bool,
     /// What a search looks for.
     pub pattern: Option<&'a Regex>,
@@ -152,7 +152,7 @@ impl ChangeRows {
     pub fn lay_out(&mut self, cells: usize) {
         self.cells = cells;
         let is_folded = self.is_folded();
-        let shape = Shape {
+        let key = LayoutKey {
             cells: cells - self.list_cells(),
             cell: self.cell,
             margins: self.margins,
@@ -163,11 +163,11 @@ impl ChangeRows {
         self.caveat_rows.clear();
         for caveat in &self.changes.caveats {
             self.caveat_rows.extend(vec![Line::default(); gap(self.caveat_rows.len())]);
-            self.caveat_rows.extend(warning_rows(caveat, shape.cells));
+            self.caveat_rows.extend(warning_rows(caveat, key.cells));
         }
         let mut end = self.caveat_rows.len();
         for (rows, diff) in self.files.iter_mut().zip(&self.changes.files) {
-            rows.lay_out(diff, end + gap(end), shape);
+            rows.lay_out(diff, end + gap(end), key);
             end = rows.end();
         }
     }
@@ -183,14 +183,14 @@ impl ChangeRows {
     }
 
     /// Returns the buttons for [`present`](Self::present).
-    pub fn tools(&self) -> Vec<Tool> {
-        let fold = Tool::new(Action::FoldDiff, if self.is_folded() { "Diffs" } else { "Files" });
-        let split = Tool::new(Action::ToggleSplit, if self.is_split() { "Unified" } else { "Side by side" });
+    pub fn buttons(&self) -> Vec<ToolbarButton> {
+        let fold = ToolbarButton::new(Action::FoldDiff, if self.is_folded() { "Diffs" } else { "Files" });
+        let split = ToolbarButton::new(Action::ToggleSplit, if self.is_split() { "Unified" } else { "Side by side" });
         let can_split =
             !self.is_folded() && self.cells >= MIN_SPLIT_CELLS && self.files().iter().any(file_rows::has_two_sides);
         [(self.files.len() > 1 || self.is_folded(), fold), (can_split, split)]
             .into_iter()
-            .filter_map(|(has_use, tool)| has_use.then_some(tool))
+            .filter_map(|(has_use, button)| has_use.then_some(button))
             .collect()
     }
 
@@ -258,7 +258,7 @@ impl ChangeRows {
     }
 
     /// Returns the place of a row, or `None` above the first file.
-    pub fn spot_at(&self, row: usize) -> Option<Spot> {
+    pub fn anchor_at(&self, row: usize) -> Option<DiffAnchor> {
         let file = self.file_at(row);
         let within = match self.row(row) {
             _ if self.files.first().is_none_or(|first| row < first.start) => return None,
@@ -270,17 +270,17 @@ impl ChangeRows {
             }
             _ => Within::Title,
         };
-        Some(Spot { path: self.files()[file].path.clone(), file, within })
+        Some(DiffAnchor { path: self.files()[file].path.clone(), file, within })
     }
 
     /// Returns the row of a place. If its file is gone, that is the start of the file that has taken its turn.
-    pub fn row_of(&self, spot: Option<&Spot>) -> usize {
-        let Some(spot) = spot else { return 0 };
-        let Some(file) = self.files().iter().position(|diff| diff.path == spot.path) else {
-            return self.files.get(spot.file).or(self.files.last()).map_or(0, |rows| rows.start);
+    pub fn row_of(&self, anchor: Option<&DiffAnchor>) -> usize {
+        let Some(anchor) = anchor else { return 0 };
+        let Some(file) = self.files().iter().position(|diff| diff.path == anchor.path) else {
+            return self.files.get(anchor.file).or(self.files.last()).map_or(0, |rows| rows.start);
         };
         let rows = &self.files[file];
-        let row = rows.diff.as_ref().filter(|diff| diff.height() > 0).and_then(|diff| match spot.within {
+        let row = rows.diff.as_ref().filter(|diff| diff.height() > 0).and_then(|diff| match anchor.within {
             Within::Title => None,
             Within::Heading(gap) => diff.row_of_heading(gap).or(Some(if gap == 0 { 0 } else { diff.height() - 1 })),
             Within::Line(number) => Some(diff.row_of(&rows.listing, number)),
@@ -312,7 +312,14 @@ impl ChangeRows {
         area
     }
 
-    pub fn paint(&mut self, frame: &mut Frame, area: Rect, shown: Range<usize>, look: &Look, context: &mut Context) {
+    pub fn paint(
+        &mut self,
+        frame: &mut Frame,
+        area: Rect,
+        shown: Range<usize>,
+        options: &PaintOptions,
+        context: &mut Context,
+    ) {
         if std::mem::replace(&mut self.cell, context.cell) != context.cell {
             self.lay_out(self.cells);
         }
@@ -321,8 +328,9 @@ impl ChangeRows {
         }
         let first = self.files.partition_point(|rows| rows.end() <= shown.start);
         for file in first..self.files.partition_point(|rows| rows.start < shown.end) {
-            let place = file_rows::Place { file, path: &self.changes.files[file].path, text_id: self.text_id, area };
-            self.files[file].paint(frame, &place, &shown, look, context);
+            let destination =
+                file_rows::Destination { file, path: &self.changes.files[file].path, text_id: self.text_id, area };
+            self.files[file].paint(frame, &destination, &shown, options, context);
         }
     }
 }

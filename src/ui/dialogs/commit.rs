@@ -17,16 +17,16 @@ use crate::util::counted;
 const TEXT_ROWS: usize = 6;
 const MAX_OUTPUT_ROWS: usize = 6;
 
-/// What the dialog is waiting for.
+/// What the dialog is doing.
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
     Listing,
     Staging,
     Drafting,
-    /// The end of a draft that the user has not waited for, after which the commit can start.
+    /// The user has not waited for the model's draft, and the commit starts once that has stopped.
     CancellingDraft,
     Committing,
-    /// The user.
+    /// Nothing is awaited, and the user is writing.
     Editing,
 }
 
@@ -194,7 +194,10 @@ impl Layer for CommitDialog {
             (EventKind::WorkEnded { .. }, Step::CancellingDraft) => self.start(Step::Committing, context),
             (EventKind::WorkEnded { outcome, answer }, Step::Drafting | Step::Committing) => {
                 let is_untouched = self.text() == self.text_at_start && !self.message.is_composing();
-                if let (Outcome::Complete, Some(draft), true) = (outcome, answer, is_untouched) {
+                if is_untouched
+                    && *outcome == Outcome::Complete
+                    && let Some(draft) = answer
+                {
                     self.draft = draft.trim().to_owned();
                     self.message.editor.set_text(&self.draft);
                 }

@@ -150,7 +150,7 @@ impl Form {
             Some(Action::Activate) if self.tab == self.questions.len() => return self.submit(text, context),
             Some(Action::Activate) if !text.is_empty() => return self.give(Given::Own(text)),
             _ if field.input(input) => {}
-            _ => return unused(input),
+            _ => return pass_harmless_keys(input),
         }
         Handled::Taken
     }
@@ -311,7 +311,7 @@ fn numbered_option(draft: &str, count: usize) -> Option<usize> {
 }
 
 /// Handles input that the open field did not use. Only keys that neither type nor stop the work are passed on.
-fn unused(input: &Input) -> Handled {
+fn pass_harmless_keys(input: &Input) -> Handled {
     use Action::*;
     match bindings::action(input, &[Scope::Anywhere]) {
         Some(Quit | Paste | Copy | Help | PageUp | PageDown | FullScreen | ZoomIn | ZoomOut | ZoomReset) => {

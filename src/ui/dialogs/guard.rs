@@ -9,7 +9,7 @@ use crate::protocol::Notice;
 use crate::ui::canvas::frame::Frame;
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::bindings::{self, Action, Scope};
-use crate::ui::input::typing::PAUSE;
+use crate::ui::input::typing::REACTION_TIME;
 use crate::ui::input::{Input, Key};
 
 /// The drafts that answer a question of yes or no. The first for each action is the one that is shown.
@@ -93,12 +93,12 @@ impl Guard {
 
     /// Returns whether the dialog had been on screen long enough at `time` to have been noticed.
     fn was_noticed(&self, time: Instant) -> bool {
-        self.shown_at.is_some_and(|shown_at| time >= shown_at + PAUSE)
+        self.shown_at.is_some_and(|shown_at| time >= shown_at + REACTION_TIME)
     }
 
     fn armed_at(&self, context: &Context) -> Option<Instant> {
         let shown_at = self.shown_at?;
-        Some(context.typing.last_key_at().map_or(shown_at, |time| time.max(shown_at)) + PAUSE)
+        Some(context.typing.last_key_at().map_or(shown_at, |time| time.max(shown_at)) + REACTION_TIME)
     }
 
     /// Returns whether the dialog has been noticed and typing has paused, so that a chord can answer it.

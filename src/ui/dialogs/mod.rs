@@ -13,7 +13,6 @@ mod info;
 mod line_input;
 mod picker;
 mod plan_offer;
-mod review;
 mod setup;
 mod suggestions;
 mod test_card;

@@ -32,7 +32,6 @@ impl Suggestions {
 
     fn look_up(&mut self, rescan: bool, context: &mut Context) {
         let Trigger { kind, bytes, query } = &self.trigger;
-
         self.early_choice = None;
         if *kind == Kind::Path {
             self.awaited = Some(context.outbox.send(Op::FindPaths { query: query.clone(), rescan }));

@@ -65,14 +65,20 @@ fn paint_row(frame: &mut Frame, mut area: Rect, row: &Row, across: usize) {
         Row::Ramp(first, last) => {
             frame.label(area.take_left(LABEL_CELLS), &format!("{first:02x} to {last:02x}"), Style::MUTED);
             let cells = (area.width / 16).max(1);
-            (0..16).for_each(|step| {
-                frame.recolour(area.take_left(cells), None, Rgb([first + (last - first) / 15 * step; 3]))
-            });
+            for step in 0..16 {
+                frame.recolour(area.take_left(cells), None, Rgb([first + (last - first) / 15 * step; 3]));
+            }
         }
-        Row::Pure => PURE.into_iter().for_each(|colour| frame.recolour(area.take_left(eighth), None, Rgb::hex(colour))),
-        Row::PureValues => PURE
-            .into_iter()
-            .for_each(|colour| _ = frame.label(area.take_left(eighth), &format!("#{colour:06x}"), Style::MUTED)),
+        Row::Pure => {
+            for colour in PURE {
+                frame.recolour(area.take_left(eighth), None, Rgb::hex(colour));
+            }
+        }
+        Row::PureValues => {
+            for colour in PURE {
+                frame.label(area.take_left(eighth), &format!("#{colour:06x}"), Style::MUTED);
+            }
+        }
         Row::Fine([fg, bg]) => {
             frame.write(area, &format!(" #{fg:06x} on #{bg:06x}  {SAMPLE}"), Style::TEXT);
             frame.recolour(area, Some(Rgb::hex(fg)), Rgb::hex(bg));

@@ -3,7 +3,6 @@
 pub mod bindings;
 mod keymap;
 pub mod mac;
-pub(super) mod pointer;
 pub(super) mod typing;
 
 use std::fmt;
@@ -45,6 +44,15 @@ pub enum Input {
     WindowFocus(bool),
     /// The window's close button.
     CloseRequested,
+}
+
+/// What one, two and three clicks select.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SelectionUnit {
+    #[default]
+    Cluster,
+    Word,
+    Line,
 }
 
 /// The text that an input method is composing.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::Input;
 
 /// A key that comes sooner than this after typing, or after a dialog appeared, was already under way.
-pub const PAUSE: Duration = Duration::from_millis(500);
+pub const REACTION_TIME: Duration = Duration::from_millis(500);
 /// The longest draft that is tracked. No answer is longer, even with typos, so a long draft is never copied.
 const MAX_TRACKED_BYTES: usize = 64;
 
@@ -30,7 +30,7 @@ impl Typing {
     /// Follows the input method, whichever field its text goes to.
     pub fn track_composition(&mut self, input: &Input, now: Instant) {
         let was_composing = self.is_composing;
-        let follows_preedit = self.preedit_at.take().is_some_and(|time| now < time + PAUSE);
+        let follows_preedit = self.preedit_at.take().is_some_and(|time| now < time + REACTION_TIME);
         let is_commit = follows_preedit && matches!(input, Input::Text(_));
         match input {
             Input::Preedit(text) => {
@@ -52,7 +52,7 @@ impl Typing {
 
     /// Returns whether an Escape pressed now is the input method's. Some end the composition and pass the key on too.
     pub fn owns_escape(&self, now: Instant) -> bool {
-        self.is_composing || self.last_composed_at.is_some_and(|time| now < time + PAUSE)
+        self.is_composing || self.last_composed_at.is_some_and(|time| now < time + REACTION_TIME)
     }
 
     /// Notes a key that no dialog has taken.

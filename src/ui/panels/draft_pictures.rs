@@ -11,7 +11,7 @@ use crate::ui::context::Context;
 use crate::ui::input::bindings::{Action, key_for};
 use crate::ui::pictures::{Pictures, Thumbnails, Viewable};
 
-const LARGEST: [usize; 2] = [32, 4];
+const MAX_THUMBNAIL_CELLS: [usize; 2] = [32, 4];
 
 /// Returns the picture that a chip or a mention stands for, once that is known.
 pub fn picture_of(
@@ -24,7 +24,10 @@ pub fn picture_of(
         let picture = attachments.get(&draft[chip.bytes.clone()]).filter(|attachment| attachment.is_picture())?;
         return Some(Viewable::attached(picture.clone()));
     };
-    has_picture_name(path).then(|| pictures.want_file(path))?;
+    if !has_picture_name(path) {
+        return None;
+    }
+    pictures.want_file(path);
     pictures.files().get(path)?.clone().ok()
 }
 
@@ -46,7 +49,8 @@ impl DraftPictures {
             };
             format!("⚠ {} cannot see pictures.{remedy}", status.model)
         });
-        let mut thumbnails = Thumbnails::new(pictures.into_iter().map(Into::into).collect(), columns, LARGEST, cell);
+        let mut thumbnails =
+            Thumbnails::new(pictures.into_iter().map(Into::into).collect(), columns, MAX_THUMBNAIL_CELLS, cell);
         thumbnails.is_removable = true;
         Self { thumbnails, warning }
     }

@@ -110,7 +110,9 @@ pub fn paint(
         status.branch.as_deref().unwrap_or_default(),
     ];
     if area.width < 36 {
-        (names[1], names[3]) = ("", "");
+        // The server and the branch are the first to go.
+        names[1] = "";
+        names[3] = "";
     }
     // The longest names give way first.
     let needed = |limit: usize| names.iter().map(|name| width(name).min(limit)).sum::<usize>() + 5;

@@ -17,7 +17,7 @@ const TICK: Duration = Duration::from_millis(100);
 const THOUGHT_BYTES: usize = 1024;
 const WAITING: &str = "Waiting for the model";
 /// How long a stream is quiet before it counts as paused. Ollama sends nothing while a tool call is being written.
-const SILENCE: Duration = Duration::from_secs(3);
+const STREAM_PAUSE: Duration = Duration::from_secs(3);
 const BAR_CELLS: usize = 12;
 
 struct Stream {
@@ -97,7 +97,7 @@ impl Progress {
         let ticks = (elapsed.as_millis() / TICK.as_millis()) as u32;
         frame.wake_at(self.began + TICK * (ticks + 1));
 
-        let flowing = self.stream.as_ref().filter(|stream| now < stream.latest + SILENCE);
+        let flowing = self.stream.as_ref().filter(|stream| now < stream.latest + STREAM_PAUSE);
         let channel = flowing.map(|stream| stream.channel);
         let (doing, detail): (Cow<str>, Cow<str>) = match (&self.activity, channel) {
             (Activity::Tool(name), _) => (name.into(), "".into()),

@@ -54,8 +54,10 @@ pub struct Pictures {
     bitmaps: Bitmaps,
     /// The picture that was loaded last, with its content.
     loaded: Option<Attachment>,
-    /// The first bitmap and the first file that the frame being painted lacks.
-    wanted: (Option<(Viewable, Size)>, Option<String>),
+    /// The first bitmap that the frame being painted lacks.
+    wanted_bitmap: Option<(Viewable, Size)>,
+    /// The path of the first file that it lacks.
+    wanted_file: Option<String>,
     awaited: Option<Awaited>,
     /// While presenting, the identities of the pictures that may be seen.
     uncovered: Option<HashSet<String>>,
@@ -70,8 +72,8 @@ impl Pictures {
 
     /// Has a file of the workspace read, unless what is known of it still holds.
     pub fn want_file(&mut self, path: &str) {
-        if self.wanted.1.is_none() && !self.fresh_files.contains(path) {
-            self.wanted.1 = Some(path.to_owned());
+        if self.wanted_file.is_none() && !self.fresh_files.contains(path) {
+            self.wanted_file = Some(path.to_owned());
         }
     }
 
@@ -93,7 +95,7 @@ impl Pictures {
         }
         let id = &picture.attachment.id;
         self.bitmaps.get(id, size).or_else(|| {
-            self.wanted.0.get_or_insert_with(|| (picture.clone(), size));
+            self.wanted_bitmap.get_or_insert_with(|| (picture.clone(), size));
             self.bitmaps.largest(id).map(Ok)
         })
     }
@@ -134,11 +136,12 @@ impl Pictures {
     /// Asks for the next thing that the frame has lacked.
     pub fn end_frame(&mut self, outbox: &mut Outbox) {
         self.bitmaps.end_frame();
-        let wanted = std::mem::take(&mut self.wanted);
+        let bitmap = self.wanted_bitmap.take();
+        let file = self.wanted_file.take();
         if self.awaited.is_some() {
             return;
         }
-        self.awaited = match wanted {
+        self.awaited = match (bitmap, file) {
             (Some((picture, size)), _) => Some(self.ask_for_pixels(picture, size, outbox)),
             (None, Some(path)) => Some(self.ask_for_file(path, outbox)),
             (None, None) => {

@@ -138,7 +138,7 @@ impl Thumbnails {
             let corner = [0, -((row * frame.viewport.row_height) as i64)];
             return frame.picture(area, PictureRow::new(bitmap, corner, placed.size, self.backdrop));
         }
-        // A request's band has the colour that a fill would have.
+        // The placeholder is shaded, since a filled one would not show on a request's band.
         frame.write(area, &"░".repeat(area.width), Style::fg(Role::Border));
         if let Some(Err(text)) = bitmap.filter(|_| row == (placed.place.height - self.caption_rows - 1) / 2) {
             frame.label(area.centred(width(&text) + 2, 1), &format!(" {text} "), Style::MUTED);

@@ -12,7 +12,7 @@ use crate::ui::dialogs::{InfoDialog, Picker};
 use crate::ui::input::bindings::{self, Action, BINDINGS, Playback, Scope, key_for};
 use crate::ui::panels::header::level_mark;
 use crate::ui::widgets::menu::Item;
-use crate::ui::widgets::toolbar::{self, Tool};
+use crate::ui::widgets::toolbar::{self, ToolbarButton};
 
 const MIN_BAR_CELLS: usize = 8;
 
@@ -56,19 +56,23 @@ pub fn paint_header(frame: &mut Frame, panel: Panel, replay: &Replay, project: &
 /// Paints the row of buttons, and a bar that shows the position in what room is left.
 pub fn paint_buttons(frame: &mut Frame, area: Rect, replay: &Replay) {
     let player = &replay.player;
-    let tool = |control, label| Tool::new(Action::Playback(control), label);
-    let tools = [
+    let button = |control, label| ToolbarButton::new(Action::Playback(control), label);
+    let buttons = [
         // Both labels have one width, so that no button moves from under the pointer.
-        tool(Playback::Pause, if player.is_playing() { "Pause" } else { "Play " }),
-        tool(Playback::StepBack, "Back"),
-        tool(Playback::StepForward, "Next"),
-        tool(Playback::Restart, "Restart"),
-        tool(Playback::SkipToEnd, "End"),
-        tool(Playback::Slower, "Slower"),
-        tool(Playback::Faster, "Faster"),
-        if replay.is_standalone { Tool::new(Action::Quit, "Quit") } else { Tool::new(Action::Escape, "Leave") },
+        button(Playback::Pause, if player.is_playing() { "Pause" } else { "Play " }),
+        button(Playback::StepBack, "Back"),
+        button(Playback::StepForward, "Next"),
+        button(Playback::Restart, "Restart"),
+        button(Playback::SkipToEnd, "End"),
+        button(Playback::Slower, "Slower"),
+        button(Playback::Faster, "Faster"),
+        if replay.is_standalone {
+            ToolbarButton::new(Action::Quit, "Quit")
+        } else {
+            ToolbarButton::new(Action::Escape, "Leave")
+        },
     ];
-    let mut bar = toolbar::paint(frame, area, &tools);
+    let mut bar = toolbar::paint(frame, area, &buttons);
     bar.take_left(1);
     if bar.width >= MIN_BAR_CELLS {
         paint_bar(frame, bar, player);

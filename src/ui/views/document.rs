@@ -68,13 +68,13 @@ impl View for DocumentView {
 
     fn files_may_have_changed(&mut self) {
         if self.attached.is_none() {
-            self.freshness.doubt();
+            self.freshness.mark_stale();
         }
     }
 
     fn reply(&mut self, reply: &OpReply) -> bool {
         let is_own = self.freshness.is_answered_by(reply);
-        if let (true, Ok(OpOutput::Document(document))) = (is_own, &reply.result) {
+        if is_own && let Ok(OpOutput::Document(document)) = &reply.result {
             self.reload(document.clone());
         }
         is_own

@@ -3,26 +3,26 @@
 use crate::protocol::{Op, OpId, OpReply};
 use crate::ui::context::Outbox;
 
-/// A doubt about a view's content, and the op that is to settle it.
+/// Whether a view's content has to be read again, and the op that is reading it.
 #[derive(Default)]
 pub struct Freshness {
-    is_in_doubt: bool,
+    is_stale: bool,
     reading: Option<OpId>,
 }
 
 impl Freshness {
-    pub fn doubt(&mut self) {
-        self.is_in_doubt = true;
+    pub fn mark_stale(&mut self) {
+        self.is_stale = true;
     }
 
-    /// Like [`doubt`](Self::doubt), but the answer that is on its way will be of no use, and is not waited for.
+    /// Like [`mark_stale`](Self::mark_stale), but the answer that is on its way will be of no use, and is not waited for.
     pub fn start_over(&mut self) {
-        *self = Self { is_in_doubt: true, reading: None };
+        *self = Self { is_stale: true, reading: None };
     }
 
-    /// Sends `op` if there is a doubt, and no earlier op is unanswered.
+    /// Sends `op` if the content is stale, and no earlier op is unanswered.
     pub fn refresh(&mut self, outbox: &mut Outbox, op: impl FnOnce() -> Op) {
-        if self.reading.is_none() && std::mem::take(&mut self.is_in_doubt) {
+        if self.reading.is_none() && std::mem::take(&mut self.is_stale) {
             self.reading = Some(outbox.send(op()));
         }
     }

@@ -25,8 +25,8 @@ use super::app::layout::Panel;
 use super::canvas::frame::{FocusTarget, Frame, Node, NodeKind, Point, Target};
 use super::context::Context;
 use super::dialogs::Hint;
+use super::input::SelectionUnit;
 use super::input::bindings::{Action, Scope};
-use super::input::pointer::Unit;
 use super::pictures::Viewable;
 use super::widgets::menu::Item;
 use crate::protocol::{Document, OpReply};
@@ -38,7 +38,7 @@ pub enum MouseEvent {
     Press {
         point: Point,
         target: Target,
-        unit: Unit,
+        unit: SelectionUnit,
         shift: bool,
         ctrl: bool,
     },

@@ -110,8 +110,9 @@ impl Tabs {
             return self.show(number);
         }
         let is_wanted = |view: &mut Box<dyn View>| view.as_terminal().is_some_and(|terminal| is_wanted(terminal));
-        let hidden = self.hidden_shells.extract_if(.., is_wanted).next();
-        hidden.map(|view| self.open(view)).is_some()
+        let Some(view) = self.hidden_shells.extract_if(.., is_wanted).next() else { return false };
+        self.open(view);
+        true
     }
 
     fn activate(&mut self, index: usize) {
@@ -146,13 +147,17 @@ impl Tabs {
     }
 
     pub fn files_may_have_changed(&mut self) {
-        self.tabs.iter_mut().flatten().for_each(|view| view.files_may_have_changed());
+        for view in self.tabs.iter_mut().flatten() {
+            view.files_may_have_changed();
+        }
     }
 
     /// Ends the search in every view, since the user may have gone from one to another during it.
     pub fn end_searches(&mut self, context: &mut Context) {
         self.transcript.find("", context);
-        self.tabs.iter_mut().flatten().for_each(|view| view.find("", context));
+        for view in self.tabs.iter_mut().flatten() {
+            view.find("", context);
+        }
     }
 
     /// Gives a reply to the view whose op it answers. Returns `false` if there is none.

@@ -10,7 +10,7 @@ use crate::ui::dialogs::clicked_choice;
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope};
 
-const WHEEL_STEP: isize = 20;
+const WHEEL_STEP_PIXELS: isize = 20;
 
 /// One row of a menu, with what choosing it does.
 #[derive(Clone)]
@@ -80,7 +80,7 @@ impl Menu {
             (Input::Wheel { point, pixels }, _) if context.is_on_dialog(*point) => {
                 // A touchpad sends many small steps.
                 self.wheeled += pixels;
-                let is_enough = self.wheeled.abs() >= WHEEL_STEP;
+                let is_enough = self.wheeled.abs() >= WHEEL_STEP_PIXELS;
                 self.selected
                     .saturating_add_signed(if is_enough { std::mem::take(&mut self.wheeled).signum() } else { 0 })
                     .min(count - 1)

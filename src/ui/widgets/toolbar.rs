@@ -7,14 +7,14 @@ use crate::ui::canvas::grid::Rect;
 use crate::ui::input::bindings::Action;
 
 /// A button that carries out an action.
-pub struct Tool {
+pub struct ToolbarButton {
     pub action: Action,
     pub label: String,
     /// The button stands for the choice in force.
     pub is_chosen: bool,
 }
 
-impl Tool {
+impl ToolbarButton {
     pub fn new(action: Action, label: impl Into<String>) -> Self {
         Self { action, label: label.into(), is_chosen: false }
     }
@@ -24,31 +24,31 @@ impl Tool {
     }
 }
 
-/// Returns the cells that the tools take in one row.
-pub fn cells(tools: &[Tool]) -> usize {
-    tools.iter().map(|tool| width(&tool.text()) + 1).sum::<usize>().saturating_sub(1)
+/// Returns the cells that the buttons take in one row.
+pub fn cells(buttons: &[ToolbarButton]) -> usize {
+    buttons.iter().map(|button| width(&button.text()) + 1).sum::<usize>().saturating_sub(1)
 }
 
-/// Paints as many tools as fit on the first row of `area`, and returns what is left of it.
-pub fn paint(frame: &mut Frame, mut area: Rect, tools: &[Tool]) -> Rect {
-    for tool in tools {
-        let text = tool.text();
+/// Paints as many buttons as fit on the first row of `area`, and returns what is left of it.
+pub fn paint(frame: &mut Frame, mut area: Rect, buttons: &[ToolbarButton]) -> Rect {
+    for button in buttons {
+        let text = button.text();
         if width(&text) > area.width {
             break;
         }
-        let button = area.row(0).take_left(width(&text));
-        let style = if tool.is_chosen { Style::SELECTED.bold() } else { Style::fg(Role::Info).on(Role::Raised) };
-        frame.write(button, &text, style);
-        frame.control(button, Target::Tool(tool.action), || {
-            let node = Node::new(NodeKind::Button, &tool.label, button);
-            if tool.is_chosen { node.with_state(true) } else { node }
+        let place = area.row(0).take_left(width(&text));
+        let style = if button.is_chosen { Style::SELECTED.bold() } else { Style::fg(Role::Info).on(Role::Raised) };
+        frame.write(place, &text, style);
+        frame.control(place, Target::Toolbar(button.action), || {
+            let node = Node::new(NodeKind::Button, &button.label, place);
+            if button.is_chosen { node.with_state(true) } else { node }
         });
-        area.take_left(button.width + 1);
+        area.take_left(place.width + 1);
     }
     area
 }
 
 /// Like [`paint`], against the right edge.
-pub fn paint_right(frame: &mut Frame, area: &mut Rect, tools: &[Tool]) {
-    paint(frame, area.take_right(cells(tools)), tools);
+pub fn paint_right(frame: &mut Frame, area: &mut Rect, buttons: &[ToolbarButton]) {
+    paint(frame, area.take_right(cells(buttons)), buttons);
 }

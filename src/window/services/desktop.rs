@@ -40,14 +40,18 @@ mod platform {
         let portal = Proxy::new(&Connection::session()?, name, path, "org.freedesktop.portal.Settings")?;
         let changes = portal.receive_signal_with_args("SettingChanged", &[(0, SETTING.0), (1, SETTING.1)])?;
         // GNOME's light style is "no preference".
-        let pass_on = |value: OwnedValue| number(&value).into_iter().for_each(|scheme| report(scheme != PREFERS_DARK));
-        portal.call("Read", &SETTING).into_iter().for_each(pass_on);
+        let pass_on = |value: OwnedValue| {
+            if let Some(scheme) = number(&value) {
+                report(scheme != PREFERS_DARK);
+            }
+        };
+        if let Ok(value) = portal.call("Read", &SETTING) {
+            pass_on(value);
+        }
         for change in changes {
-            change
-                .body()
-                .deserialize::<(String, String, OwnedValue)>()
-                .into_iter()
-                .for_each(|(.., value)| pass_on(value));
+            if let Ok((.., value)) = change.body().deserialize::<(String, String, OwnedValue)>() {
+                pass_on(value);
+            }
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{picture, preferences};
+use super::{preferences, screenshot};
 use crate::config::{ApiKeys, themes};
 use crate::store::drafts::{Draft, ParkedDrafts};
 use crate::store::prompts::{self, PromptHistory};
@@ -33,7 +33,7 @@ pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: ApiKeys) -> impl 
                     home.as_ref().and_then(|home| preferences::projects(home).ok()).unwrap_or_default(),
                 );
             }
-            FileRequest::SavePicture(picture, file) => return picture::save(&picture, file, home.as_deref()),
+            FileRequest::SavePicture(picture, file) => return screenshot::save(&picture, file, home.as_deref()),
             FileRequest::LoadHistory | FileRequest::Remember(_) | FileRequest::Forget(_) => "Prompts are",
             FileRequest::LoadDraft | FileRequest::SaveDraft(_) => "The draft is",
             FileRequest::LoadParkedDrafts | FileRequest::ParkDraft(..) => "The draft is",

@@ -20,15 +20,8 @@ pub fn open(target: String) -> Reply {
     let (sender, ended) = mpsc::channel();
     std::thread::spawn(move || {
         let mut command = Command::new(OPENER);
-        sender.send(
-            command
-                .arg(url.as_str())
-                .stdin(Stdio::null())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .process_group(0)
-                .status(),
-        )
+        command.arg(url.as_str()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+        sender.send(command.status())
     });
     match ended.recv_timeout(OPEN_TIMEOUT) {
         Ok(Err(error)) => Reply::Failed(format!("Cannot run {OPENER} to open the link: {error}")),

@@ -8,8 +8,8 @@ pub mod draft_editor;
 mod files;
 pub mod highlighting;
 mod links;
-mod picture;
 mod preferences;
+mod screenshot;
 pub mod secrets;
 mod worker;
 
@@ -19,8 +19,8 @@ pub use animation::Animation;
 pub use clipboard::Wayland;
 pub use desktop::APPLICATION;
 pub use links::open as open_link;
-pub use picture::encode as encode_png;
 pub use preferences::{load_preferences, projects as recent_projects};
+pub use screenshot::encode as encode_png;
 use worker::{Deliver, Worker};
 
 use crate::config::Settings;
@@ -50,14 +50,14 @@ impl Services {
         wayland: Option<Wayland>,
         deliver: impl Fn(RequestId, Reply) + Send + Sync + 'static,
     ) -> Self {
-        let (deliver, home, workspace, keys): (Deliver, _, _, _) =
-            (Arc::new(deliver), settings.home.clone(), settings.place(), settings.keys.clone());
+        let deliver: Deliver = Arc::new(deliver);
+        let files = files::worker(settings.home.clone(), settings.place(), settings.keys.clone());
         let draft_editor = draft_editor::worker(settings.editor.clone(), settings.workspace.clone());
         let secrets = secrets::worker(settings);
         Self {
             clipboard: Worker::new("clipboard", deliver.clone(), || clipboard::worker(wayland)),
             highlighting: Worker::new("highlighter", deliver.clone(), highlighting::worker),
-            files: Worker::new("file writer", deliver.clone(), || files::worker(home, workspace, keys)),
+            files: Worker::new("file writer", deliver.clone(), || files),
             decoding: Worker::new("picture decoder", deliver.clone(), || attachments::decode),
             attaching: Worker::new("attachment reader", deliver.clone(), || attachments::attach),
             draft_editor: Worker::new("editor", deliver.clone(), || draft_editor),
@@ -71,16 +71,16 @@ impl Services {
     /// Hands a request to its worker, and never waits.
     pub fn request(&mut self, id: RequestId, request: Request) {
         match request {
-            Request::Copy(board, text) => self.clipboard.give(id, clipboard::Job::Copy(board, text)),
-            Request::Paste(board) => self.clipboard.give(id, clipboard::Job::Paste(board)),
-            Request::Highlight(request) => self.highlighting.give(id, request),
-            Request::File(request) => self.files.give(id, request),
-            Request::Decode(source, size) => self.decoding.give(id, (source, size)),
-            Request::Attach(attachable) => self.attaching.give(id, attachable),
-            Request::EditDraft(text, terminal) => self.draft_editor.give(id, (text, terminal)),
-            Request::FindSecrets => self.secrets.give(id, ()),
-            Request::OpenLink(target) => self.links.give(id, target),
-            Request::Notify { title, text } => self.notifications.give(id, (title, text)),
+            Request::Copy(board, text) => self.clipboard.submit(id, clipboard::Job::Copy(board, text)),
+            Request::Paste(board) => self.clipboard.submit(id, clipboard::Job::Paste(board)),
+            Request::Highlight(request) => self.highlighting.submit(id, request),
+            Request::File(request) => self.files.submit(id, request),
+            Request::Decode(source, size) => self.decoding.submit(id, (source, size)),
+            Request::Attach(attachable) => self.attaching.submit(id, attachable),
+            Request::EditDraft(text, terminal) => self.draft_editor.submit(id, (text, terminal)),
+            Request::FindSecrets => self.secrets.submit(id, ()),
+            Request::OpenLink(target) => self.links.submit(id, target),
+            Request::Notify { title, text } => self.notifications.submit(id, (title, text)),
             Request::WatchAppearance => {
                 if let Some(deliver) = self.appearance.take() {
                     let watch =

@@ -52,9 +52,7 @@ pub fn projects(home: &Path) -> io::Result<Vec<PathBuf>> {
 
 pub fn note_project(home: &Path, workspace: &Path) -> io::Result<()> {
     let is_last = projects(home)?.first().is_some_and(|last| last == workspace);
+    let Some(path) = workspace.to_str().filter(|_| !is_last) else { return Ok(()) };
     let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-    workspace
-        .to_str()
-        .filter(|_| !is_last)
-        .map_or(Ok(()), |path| preferences::set(home, PROJECTS, [(path.to_owned(), time.into())]))
+    preferences::set(home, PROJECTS, [(path.to_owned(), time.into())])
 }

@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use crate::ui::effect::{Reply, RequestId};
 use crate::util::crash_text;
 
-const QUEUE: usize = 1024;
+const MAX_QUEUED_JOBS: usize = 1024;
 
 /// The callback that takes a worker's reply to the interface.
 pub type Deliver = Arc<dyn Fn(RequestId, Reply) + Send + Sync>;
@@ -29,7 +29,7 @@ impl<Job: Send + 'static> Worker<Job> {
         deliver: Deliver,
         make_handler: impl FnOnce() -> Handler + Send + 'static,
     ) -> Self {
-        let (jobs, queue) = mpsc::sync_channel::<(_, _, Deliver)>(QUEUE);
+        let (jobs, queue) = mpsc::sync_channel::<(_, _, Deliver)>(MAX_QUEUED_JOBS);
         let work = move || {
             let mut handle = make_handler();
             for (id, job, reply) in queue {
@@ -40,7 +40,7 @@ impl<Job: Send + 'static> Worker<Job> {
         Self { name, deliver, jobs, unstarted: Some(Box::new(work)), thread: None }
     }
 
-    pub fn give(&mut self, id: RequestId, job: Job) {
+    pub fn submit(&mut self, id: RequestId, job: Job) {
         if let Some(work) = self.unstarted.take() {
             // A thread that cannot start drops its queue, which the send below reports.
             self.thread = std::thread::Builder::new().name(self.name.to_owned()).spawn(work).ok();
@@ -73,7 +73,7 @@ mod tests {
         let deliver = Arc::new(move |_, reply| sender.send(reply).unwrap());
         let mut worker = Worker::new("test", deliver, || |fails| if fails { panic!("no") } else { Reply::Done });
         for fails in [true, false] {
-            worker.give(RequestId(0), fails);
+            worker.submit(RequestId(0), fails);
         }
         worker.finish();
         drop(worker);

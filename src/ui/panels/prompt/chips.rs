@@ -27,7 +27,10 @@ pub fn find(draft: &str) -> Vec<Chip> {
 }
 
 fn mention_at(draft: &str, start: usize) -> Option<Chip> {
-    draft[..start].chars().next_back().is_none_or(|before| before.is_whitespace() || before == '(').then_some(())?;
+    let starts_word = draft[..start].chars().next_back().is_none_or(|before| before.is_whitespace() || before == '(');
+    if !starts_word {
+        return None;
+    }
     let rest = &draft[start + 1..];
     let (path, length) = if rest.starts_with('"') {
         let mut strings = serde_json::Deserializer::from_str(rest).into_iter::<String>();

@@ -20,27 +20,26 @@ use crate::text::{visual, words};
 use crate::ui::canvas::frame::{Frame, PaintedArea, Point, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::input::bindings::Action;
-use crate::ui::input::pointer::Unit;
-use crate::ui::input::{Input, Preedit};
+use crate::ui::input::{Input, Preedit, SelectionUnit};
 
 pub const MARK: &str = "› ";
 const CHIP_STYLE: Style = Style::fg(Role::Info).on(Role::Raised);
 const MARK_CELLS: usize = 2;
 /// How far around a row its secrets are looked for, in bytes.
-const SECRET_REACH: usize = 4096;
+const SECRET_SEARCH_BYTES: usize = 4096;
 
 /// The panel in which the user writes the draft.
 #[derive(Default)]
 pub struct Prompt {
     pub editor: Editor,
     pub preedit: Preedit,
-    pub recall: HistoryBrowser,
-    pub surface: PaintedArea,
+    pub history: HistoryBrowser,
+    pub painted: PaintedArea,
     first_row: usize,
     /// The request that the agent handed back, if it is the whole draft.
     returned: Option<String>,
     /// What the press that began a drag selected.
-    origin: (Range<usize>, Unit),
+    origin: (Range<usize>, SelectionUnit),
 }
 
 /// Carries out an editing action on any text field. Returns `false` for any other action.
@@ -97,7 +96,7 @@ fn paint_row_with_chips(
         ];
     }
     let text = editor.text();
-    let around = line.anchor.saturating_sub(SECRET_REACH)..line.anchor + SECRET_REACH;
+    let around = line.anchor.saturating_sub(SECRET_SEARCH_BYTES)..line.anchor + SECRET_SEARCH_BYTES;
     let around = text.floor_char_boundary(around.start)..text.floor_char_boundary(around.end);
     // The ellipsis lets a name that is half typed count.
     let hidden = frame.masker.iter().flat_map(|masker| masker.ranges(&format!("{}…", &text[around.clone()])));
@@ -126,12 +125,12 @@ impl Prompt {
 
     /// Returns the draft, also while an earlier prompt is shown in its place.
     pub fn unsent(&self) -> &str {
-        without_key(self.recall.set_aside().filter(|draft| !draft.is_empty()).unwrap_or(self.editor.text()))
+        without_key(self.history.set_aside().filter(|draft| !draft.is_empty()).unwrap_or(self.editor.text()))
     }
 
     /// Empties the prompt for another session's draft. Undo does not bring the old one back.
     pub fn start_afresh(&mut self) {
-        self.recall.return_to_draft();
+        self.history.return_to_draft();
         self.editor = Editor::default();
         self.returned = None;
     }
@@ -173,11 +172,11 @@ impl Prompt {
 
     /// Returns the chip or the mention under the pointer.
     pub fn chip_at(&self, point: Point) -> Option<Chip> {
-        let row = self.first_row + self.surface.y(point) / self.surface.row_height.max(1);
+        let row = self.first_row + self.painted.y(point) / self.painted.row_height.max(1);
         let is_on_text =
-            row < self.editor.row_count() && self.surface.overshoot(point) == 0 && point.column >= self.surface.area.x;
+            row < self.editor.row_count() && self.painted.overshoot(point) == 0 && point.column >= self.painted.area.x;
         let line = is_on_text.then(|| row_line(&self.editor, row))?;
-        let byte = visual::at_column(&line, self.surface.half_cells(point) / 2)?.source()?.start;
+        let byte = visual::at_column(&line, self.painted.half_cells(point) / 2)?.source()?.start;
         chips::find(self.editor.text()).into_iter().find(|chip| chip.bytes.contains(&byte))
     }
 
@@ -190,7 +189,7 @@ impl Prompt {
             Action::Move(Motion::Down) if row + 1 == self.editor.row_count() => false,
             _ => return false,
         };
-        let Some(text) = self.recall.step(older, self.editor.text()) else { return false };
+        let Some(text) = self.history.step(older, self.editor.text()) else { return false };
         self.editor.set_text(&text);
         // Going down, a prompt of several rows is entered at its top.
         if !older && self.editor.row_count() > 1 {
@@ -199,7 +198,7 @@ impl Prompt {
         true
     }
 
-    pub fn press(&mut self, point: Point, unit: Unit, extend: bool) {
+    pub fn press(&mut self, point: Point, unit: SelectionUnit, extend: bool) {
         let cursor = self.editor.cursor();
         let pressed = self.unit_at(point, unit, false);
         let fixed_end = self.editor.selection().map_or(cursor, |bytes| bytes.start + bytes.end - cursor);
@@ -218,22 +217,22 @@ impl Prompt {
         });
     }
 
-    fn unit_at(&self, point: Point, unit: Unit, autoscroll: bool) -> Range<usize> {
-        let beyond = if autoscroll { self.surface.overshoot(point).signum() } else { 0 };
+    fn unit_at(&self, point: Point, unit: SelectionUnit, autoscroll: bool) -> Range<usize> {
+        let beyond = if autoscroll { self.painted.overshoot(point).signum() } else { 0 };
         let row =
-            (self.first_row + self.surface.y(point) / self.surface.row_height.max(1)).saturating_add_signed(beyond);
+            (self.first_row + self.painted.y(point) / self.painted.row_height.max(1)).saturating_add_signed(beyond);
         let text = self.editor.text();
         let line = row_line(&self.editor, row.min(self.editor.row_count() - 1));
-        let byte = visual::position_at(&line, self.surface.half_cells(point)).unwrap_or(line.anchor);
+        let byte = visual::position_at(&line, self.painted.half_cells(point)).unwrap_or(line.anchor);
         match unit {
-            Unit::Cluster => byte..byte,
-            Unit::Word => words::word_at(
+            SelectionUnit::Cluster => byte..byte,
+            SelectionUnit::Word => words::word_at(
                 text,
-                visual::at_column(&line, self.surface.half_cells(point) / 2)
+                visual::at_column(&line, self.painted.half_cells(point) / 2)
                     .and_then(|placed| placed.source())
                     .map_or(byte, |bytes| bytes.start),
             ),
-            Unit::Line => {
+            SelectionUnit::Line => {
                 text[..byte].rfind('\n').map_or(0, |newline| newline + 1)
                     ..text[byte..].find('\n').map_or(text.len(), |newline| byte + newline)
             }
@@ -250,7 +249,7 @@ impl Prompt {
             self.first_row.min(rows.saturating_sub(height)).clamp((cursor_row + 1).saturating_sub(height), cursor_row);
         frame.scrollbar(border, self.first_row as f32 / rows as f32, height as f32 / rows as f32);
         frame.write(area.take_left(MARK_CELLS), if self.first_row == 0 { MARK } else { "" }, Style::ACCENT.bold());
-        self.surface = frame.surface(area);
+        self.painted = frame.painted_area(area);
 
         if self.editor.text().is_empty() && self.preedit.is_empty() {
             frame.label(area, "Ask a question, or describe a change", Style::MUTED);

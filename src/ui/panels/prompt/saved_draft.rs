@@ -6,7 +6,7 @@ use crate::protocol::SessionId;
 use crate::ui::context::Outbox;
 use crate::ui::effect::FileRequest;
 
-const DELAY: Duration = Duration::from_millis(250);
+const SAVE_DELAY: Duration = Duration::from_millis(250);
 
 /// The draft as it was last saved, and when the next save is due.
 #[derive(Default)]
@@ -26,7 +26,7 @@ impl SavedDraft {
 
     /// Saves a changed draft after a short delay, and returns when to be called again.
     pub fn follow(&mut self, draft: &str, now: Instant, outbox: &mut Outbox) -> Option<Instant> {
-        if self.text == draft || *self.due.get_or_insert(now + DELAY) <= now {
+        if self.text == draft || *self.due.get_or_insert(now + SAVE_DELAY) <= now {
             self.save(draft, outbox);
         }
         self.due

@@ -38,7 +38,7 @@ impl EntryList {
     }
 
     /// Goes to a place and marks it as a match, or takes that mark away. An open search keeps its own.
-    pub fn point_out(&mut self, place: Option<Range<Anchor>>) {
+    pub fn jump_to(&mut self, place: Option<Range<Anchor>>) {
         if place.is_some() || self.search.query.is_empty() {
             self.selected = place.as_ref().map(|place| place.start.entry).or(self.selected);
             self.search = Search { matches: place.into_iter().collect(), unvisited: true, ..Search::default() };
@@ -66,7 +66,7 @@ impl EntryList {
         (self.search.matches.len().min(self.search.current + 1), self.search.matches.len())
     }
 
-    /// Takes the next step towards the current match; what is missing is noted.
+    /// Goes to the current match, or asks for the page or the detail that holds it and goes there in a later frame.
     pub(super) fn visit_match(&mut self) {
         let is_fresh = self.search.unvisited && !self.search.stale;
         let Some(goal) = self.search.matches.get(self.search.current).map(|found| found.start).filter(|_| is_fresh)
@@ -89,7 +89,7 @@ impl EntryList {
         let row = layout.row_showing(goal.part, goal.byte).unwrap_or_else(|| layout.row_of(goal.part, goal.byte));
         let place = Place { slot: index, row, pixels: 0 };
         let top = self.top();
-        let height = self.surface.area.height;
+        let height = self.painted.area.height;
         if place < top || place > self.moved(top, self.rows_in_pixels(height.saturating_sub(1))) {
             let centred = self.moved(place, -self.rows_in_pixels(height / 2));
             self.scroll_to(centred);

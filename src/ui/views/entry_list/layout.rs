@@ -61,9 +61,8 @@ impl Block {
 
     /// Returns the code that a row of this block belongs to.
     pub fn code<'a>(&'a self, line: &Line, body: &'a Body, text: u64) -> Option<Code<'a>> {
-        let (key, Cow::Borrowed(source)) = (BlockKey { text, start: line.code? }, self.part.source(body)) else {
-            return None;
-        };
+        let key = BlockKey { text, start: line.code? };
+        let Cow::Borrowed(source) = self.part.source(body) else { return None };
         match (&self.flow, self.part, body) {
             (Flow::Markdown(markdown), ..) => {
                 let block = markdown.code_block(key.start)?;

@@ -30,13 +30,12 @@ use selection::Selection;
 
 use crate::protocol::*;
 use crate::ui::canvas::frame::PaintedArea;
-
 use crate::ui::input::bindings::Action;
 
-/// Entries kept on either side of the view; the store has the rest.
-const REACH: usize = 300;
+/// How many entries are kept on either side of the view. The store has the rest.
+const ENTRIES_KEPT: usize = 300;
 /// The next page is asked for when the view is this close to the edge of the window.
-const PREFETCH: usize = 40;
+const PREFETCH_ENTRIES: usize = 40;
 
 /// A scrolling list of entries. It knows no agent, and only notes what it lacks.
 #[derive(Default)]
@@ -59,11 +58,11 @@ pub struct EntryList {
     selected: Option<EntryId>,
     /// The numbers under which the highlighter knows the texts that hold code.
     texts: HashMap<(EntryId, Part), u64>,
-    surface: PaintedArea,
+    painted: PaintedArea,
     scrollbar: Scrollbar,
     gesture: Option<Gesture>,
     selection: Option<Selection>,
-    /// Set while the button is down: whether to follow the end afterwards.
+    /// While the button is down, whether the view is to follow the end once it comes up.
     dragging: Option<bool>,
     search: Search,
 }
@@ -97,7 +96,7 @@ impl EntryList {
 
     /// Returns a list in the same place for the session that the event `opened`, as `view` has left it.
     pub fn reopen(&self, opened: &Event, view: &SavedView) -> Self {
-        let mut list = Self { surface: self.surface, selected: view.selected, ..Self::default() };
+        let mut list = Self { painted: self.painted, selected: view.selected, ..Self::default() };
         list.layouts.folds = view.folds.clone();
         list.transcript.fold(opened);
         match view.selected {
@@ -264,16 +263,16 @@ impl EntryList {
         let slots = self.transcript.slots();
         let older = slots
             .front()
-            .filter(|_| self.transcript.has_older() && first < PREFETCH)
+            .filter(|_| self.transcript.has_older() && first < PREFETCH_ENTRIES)
             .map(|slot| PageRequest::Before(slot.entry.id));
         let newer = slots
             .back()
-            .filter(|_| self.transcript.has_newer() && last + PREFETCH > slots.len())
+            .filter(|_| self.transcript.has_newer() && last + PREFETCH_ENTRIES > slots.len())
             .map(|slot| PageRequest::After(slot.entry.id));
         self.nearby_page = older.or(newer);
         // A selection is copied from the loaded entries, so none is dropped while there is one.
         if self.selection.as_ref().is_none_or(|selection| selection.range.is_empty()) {
-            self.transcript.trim_around(first, REACH + last - first);
+            self.transcript.trim_around(first, ENTRIES_KEPT + last - first);
         }
     }
 }

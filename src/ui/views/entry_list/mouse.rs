@@ -30,7 +30,7 @@ impl EntryList {
             MouseEvent::Press { target: Target::CodeToShell(start), .. } => {
                 context.intents.extend(self.commands_at(start).map(|commands| Intent::Act(Action::Shell, commands)));
             }
-            MouseEvent::Press { point, target: Target::Transcript | Target::Fold(_), ctrl: true, .. } => {
+            MouseEvent::Press { point, target: Target::View | Target::Fold(_), ctrl: true, .. } => {
                 context.intents.extend(self.link_at(point).map(|link| link.intent()));
             }
             MouseEvent::Press { point, target, unit, shift, .. } => {
@@ -56,7 +56,7 @@ impl EntryList {
     }
 
     pub fn is_dragged_out(&self, point: Point) -> bool {
-        matches!(self.gesture, Some(Gesture::Text(_))) && self.surface.overshoot(point) != 0
+        matches!(self.gesture, Some(Gesture::Text(_))) && self.painted.overshoot(point) != 0
     }
 
     /// Copies what a drag has selected, or takes it as a click on `target` if that is nothing.

@@ -14,7 +14,7 @@ use crate::ui::canvas::grid::Rect;
 use crate::ui::screen_reader::speech::{Speech, abridged};
 
 /// How many entries beyond the view have nodes, so that a screen reader's own navigation can reach and focus them.
-const NEIGHBOURS: usize = 8;
+const ENTRIES_BEYOND_VIEW: usize = 8;
 /// A label is spoken whole on focus and copied in every frame. The entry's child has the text without a limit.
 const MAX_LABEL_CHARS: usize = 8000;
 const RUN_HEADING_CELLS: usize = 200;
@@ -48,7 +48,8 @@ impl EntryList {
         }
         let slots = self.transcript.slots();
         let selected = self.selected_slot();
-        let near = in_view.start().saturating_sub(NEIGHBOURS)..slots.len().min(in_view.end() + 1 + NEIGHBOURS);
+        let near = in_view.start().saturating_sub(ENTRIES_BEYOND_VIEW)
+            ..slots.len().min(in_view.end() + 1 + ENTRIES_BEYOND_VIEW);
         let above = selected.filter(|index| *index < near.start);
         let below = selected.filter(|index| *index >= near.end);
         for index in above.into_iter().chain(near).chain(below) {

@@ -21,7 +21,7 @@ const SHELL_BUTTON: &str = " shell ";
 
 impl EntryList {
     pub fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
-        self.surface = frame.surface(panel.inner);
+        self.painted = frame.painted_area(panel.inner);
         self.layouts.cells = panel.inner.width;
         self.layouts.cell = frame.viewport.cell();
         self.layouts.files.clone_from(context.pictures.files());
@@ -35,7 +35,7 @@ impl EntryList {
             clip.width += 1;
         }
         let (last, areas) = frame.with_pane(clip, top.pixels, |frame| {
-            frame.hit(clip, Target::Transcript);
+            frame.hit(clip, Target::View);
             self.paint_rows(frame, top, focused && !self.is_one_text, context)
         });
         if frame.nodes.is_some() {
@@ -56,7 +56,9 @@ impl EntryList {
         let below = slots.iter().skip(last).take(ENTRIES_AHEAD + 1);
         for slot in above.chain(below).filter(|slot| !slot.entry.attachments.is_empty()) {
             for illustrated in self.layouts.get(slot).blocks.iter().filter_map(|block| block.illustrated.as_ref()) {
-                illustrated.thumbnails().for_each(|thumbnails| thumbnails.prepare(context));
+                for thumbnails in illustrated.thumbnails() {
+                    thumbnails.prepare(context);
+                }
             }
         }
     }
@@ -69,7 +71,7 @@ impl EntryList {
         mark_entry: bool,
         context: &mut Context,
     ) -> (usize, HashMap<EntryId, Rect>) {
-        let mut rest = self.surface.area;
+        let mut rest = self.painted.area;
         let mut last = top.slot;
         let mut areas = HashMap::new();
         rest.height += usize::from(top.pixels > 0);
@@ -151,10 +153,14 @@ impl EntryList {
                 let at = |byte| Anchor { entry, part, byte };
                 frame.line_with(area, line, |style_run, style| {
                     let nearest = matches.partition_point(|found| found.end <= at(style_run.start()));
-                    match matches.get(nearest).is_some_and(|found| style_run.is_in(&bytes_in(found, entry, part))) {
-                        _ if style_run.is_in(&selected) => selected_style(style),
-                        true => match_style(style, nearest == self.search.current),
-                        false => tinted(style_run.coloured(tokens, style), color_spans, style_run),
+                    let is_match =
+                        matches.get(nearest).is_some_and(|found| style_run.is_in(&bytes_in(found, entry, part)));
+                    if style_run.is_in(&selected) {
+                        selected_style(style)
+                    } else if is_match {
+                        match_style(style, nearest == self.search.current)
+                    } else {
+                        tinted(style_run.coloured(tokens, style), color_spans, style_run)
                     }
                 });
                 if let Some(start) =

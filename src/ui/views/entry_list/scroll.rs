@@ -34,7 +34,7 @@ impl EntryList {
 
     /// Returns `place` moved by `pixels`, within the loaded entries.
     pub(super) fn moved(&mut self, place: Place, pixels: isize) -> Place {
-        let row_height = self.surface.row_height.max(1);
+        let row_height = self.painted.row_height.max(1);
         let mut slot = place.slot;
         let mut offset = (place.row * row_height + place.pixels).cast_signed().saturating_add(pixels);
         while offset < 0 && slot > 0 {
@@ -50,14 +50,14 @@ impl EntryList {
     }
 
     pub(super) fn rows_in_pixels(&self, rows: usize) -> isize {
-        (rows * self.surface.row_height.max(1)).cast_signed()
+        (rows * self.painted.row_height.max(1)).cast_signed()
     }
 
     /// Returns the top of the view for when the last loaded row is at the bottom.
     pub(super) fn lowest_top(&mut self) -> Place {
         let slot = self.transcript.slots().len().saturating_sub(1);
         let end = Place { slot, row: self.height_of(slot), pixels: 0 };
-        self.moved(end, -self.rows_in_pixels(self.surface.area.height))
+        self.moved(end, -self.rows_in_pixels(self.painted.area.height))
     }
 
     pub(super) fn place_of(&mut self, anchor: Anchor) -> Option<Place> {
@@ -116,13 +116,13 @@ impl EntryList {
     }
 
     pub fn scroll_pages(&mut self, pages: isize) {
-        self.scroll_by(pages * self.rows_in_pixels(self.surface.area.height.saturating_sub(2).max(1)));
+        self.scroll_by(pages * self.rows_in_pixels(self.painted.area.height.saturating_sub(2).max(1)));
     }
 
     /// Scrolls as little as shows the first rows of an entry.
     pub(super) fn reveal(&mut self, slot: usize) {
         let start = Place { slot, row: 0, pixels: 0 };
-        let spare = self.surface.area.height.saturating_sub(self.height_of(slot));
+        let spare = self.painted.area.height.saturating_sub(self.height_of(slot));
         let highest = self.moved(start, -self.rows_in_pixels(spare));
         let top = self.top().clamp(highest, start);
         self.scroll_to(top);

@@ -9,7 +9,7 @@ use crate::ui::canvas::frame::{Frame, PaintedArea, Point, Target};
 use crate::ui::canvas::grid::Rect;
 
 /// The rows that an entry takes without its text.
-const BARE_ENTRY: f32 = 3.0;
+const BARE_ENTRY_ROWS: f32 = 3.0;
 const BYTES_PER_ROW: f32 = 40.0;
 
 /// The scrollbar as last painted, for reading a drag against it.
@@ -36,7 +36,7 @@ impl EntryList {
             (Part::Output, folds.body_open == Some(true)),
             (Part::Diff(0), folds.shows_body(body)),
         ];
-        BARE_ENTRY
+        BARE_ENTRY_ROWS
             + shown.iter().filter(|(_, open)| *open).map(|(part, _)| part.source(body).len() as f32).sum::<f32>()
                 / BYTES_PER_ROW
     }
@@ -55,7 +55,7 @@ impl EntryList {
 
     pub(super) fn paint_scrollbar(&mut self, frame: &mut Frame, border: Rect, top: Place) {
         let weights = self.weights();
-        let bottom = self.moved(top, self.rows_in_pixels(self.surface.area.height));
+        let bottom = self.moved(top, self.rows_in_pixels(self.painted.area.height));
         let [start, end] = [top, bottom].map(|place| {
             let within = (place.row as f32 / self.height_of(place.slot).max(1) as f32).min(1.0);
             let passed = self.transcript.slots().iter().take(place.slot + 1).enumerate();
@@ -66,7 +66,7 @@ impl EntryList {
         if let Some((track, thumb)) = frame.scrollbar(border, start, end - start) {
             // The padding beside it counts too, as one column is a small target.
             frame.hit(Rect { x: track.x - 1, width: 2, ..track }, Target::Scrollbar);
-            self.scrollbar = Scrollbar { track: frame.surface(track), thumb, size: end - start, ..self.scrollbar };
+            self.scrollbar = Scrollbar { track: frame.painted_area(track), thumb, size: end - start, ..self.scrollbar };
         }
         if matches!(self.scroll, Scroll::Held { .. }) && end < 1.0 && !self.is_one_text {
             frame.label_right(border.inset(2, 0).take_bottom(1), " ↓ more below ", Style::ACCENT);

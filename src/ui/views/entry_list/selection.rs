@@ -9,7 +9,7 @@ use super::scroll::{Place, Scroll};
 use crate::protocol::{Anchor, Body, Entry, EntryId, Part, ToolKind};
 use crate::text::{copy, places, visual, words};
 use crate::ui::canvas::frame::Point;
-use crate::ui::input::pointer::Unit;
+use crate::ui::input::SelectionUnit;
 use crate::ui::views::{FilePlace, Link};
 
 /// The text that the mouse has selected in a view.
@@ -17,7 +17,7 @@ pub struct Selection {
     pub range: Range<Anchor>,
     /// What the first press selected, which stays selected whichever way the drag goes.
     origin: Range<Anchor>,
-    unit: Unit,
+    unit: SelectionUnit,
 }
 
 /// Returns the bytes of one part that lie in `range`.
@@ -31,7 +31,7 @@ pub fn bytes_in(range: &Range<Anchor>, entry: EntryId, part: Part) -> Range<usiz
 }
 
 impl EntryList {
-    pub fn press(&mut self, point: Point, unit: Unit, extend: bool) {
+    pub fn press(&mut self, point: Point, unit: SelectionUnit, extend: bool) {
         let top = self.top();
         let was_following = matches!(self.scroll, Scroll::End);
         self.hold(top);
@@ -48,7 +48,7 @@ impl EntryList {
             return;
         };
         if autoscroll {
-            self.scroll_by(self.surface.autoscroll_pixels(point));
+            self.scroll_by(self.painted.autoscroll_pixels(point));
         }
         if let (Some(here), Some(selection)) = (self.unit_at(point, unit), &mut self.selection) {
             selection.range = selection.origin.start.min(here.start)..selection.origin.end.max(here.end);
@@ -87,7 +87,7 @@ impl EntryList {
 
     /// Returns the link or the path that is written under the pointer, or the place of the diff's row there.
     pub fn link_at(&mut self, point: Point) -> Option<Link> {
-        let column = self.surface.half_cells(point) / 2;
+        let column = self.painted.half_cells(point) / 2;
         let (entry, block, row) = self.row_at(point, false)?;
         let line = &block.lines()[row];
         if let (Part::Diff(index), Body::Tool(card)) = (block.part, &entry.body) {
@@ -132,7 +132,7 @@ impl EntryList {
     /// Returns the row under the pointer, or with `nearest` the last one if the pointer is below them all.
     fn row_at(&mut self, point: Point, nearest: bool) -> Option<(&Entry, &Block, usize)> {
         let top = self.top();
-        let Place { slot, row, .. } = self.moved(top, self.surface.y(point).cast_signed());
+        let Place { slot, row, .. } = self.moved(top, self.painted.y(point).cast_signed());
         let id = self.transcript.slots().get(slot)?.entry.id;
         // Only a point below all the rows can end up in an entry that a run hides.
         let row = if self.layouts.runs.hides(id) { usize::MAX } else { row };
@@ -143,19 +143,19 @@ impl EntryList {
         Some((&slot.entry, block, row))
     }
 
-    fn unit_at(&mut self, point: Point, unit: Unit) -> Option<Range<Anchor>> {
-        let half_cells = self.surface.selecting_half_cells(point);
+    fn unit_at(&mut self, point: Point, unit: SelectionUnit) -> Option<Range<Anchor>> {
+        let half_cells = self.painted.selecting_half_cells(point);
         let (entry, block, row) = self.row_at(point, true)?;
         let lines = block.lines();
         let half_cells = half_cells.saturating_sub(2 * block.indent);
         let byte = visual::position_at(&lines[row], half_cells).unwrap_or(lines[row].anchor);
         let bytes = match unit {
-            Unit::Cluster => None,
-            Unit::Word => {
+            SelectionUnit::Cluster => None,
+            SelectionUnit::Word => {
                 let under = visual::at_column(&lines[row], half_cells / 2).and_then(|placed| placed.source());
                 under.map(|under| words::word_at(&block.part.source(&entry.body), under.start))
             }
-            Unit::Line => {
+            SelectionUnit::Line => {
                 let first = lines[..=row].iter().rposition(|line| line.continues.is_none()).unwrap_or(0);
                 let last = row + lines[row + 1..].iter().take_while(|line| line.continues.is_some()).count();
                 lines[first..=last]

@@ -17,17 +17,17 @@ use crate::ui::canvas::frame::{Frame, NodeKind, Point, Target};
 use crate::ui::canvas::grid::{Backdrop, PictureRow, Rect, Rgb};
 use crate::ui::context::{Context, Intent};
 use crate::ui::dialogs::{Hint, hints};
+use crate::ui::input::SelectionUnit;
 use crate::ui::input::bindings::{Action, Scope, key_in};
-use crate::ui::input::pointer::Unit;
 use crate::ui::pictures::Viewable;
 use crate::ui::widgets::menu::Item;
-use crate::ui::widgets::toolbar::{self, Tool};
+use crate::ui::widgets::toolbar::{self, ToolbarButton};
 
 /// An arrow key moves by this part of the view.
 const PAN_STEPS: i64 = 8;
 /// A notch of the wheel is so many rows, and makes one step of the zoom.
 const ROWS_PER_ZOOM_STEP: isize = 3;
-const TOOLS_NEED_CELLS: usize = 72;
+const BUTTONS_NEED_CELLS: usize = 72;
 
 /// One picture, from the workspace or from a message.
 pub struct PictureView {
@@ -92,9 +92,9 @@ impl PictureView {
 
     /// Paints the size, the zoom and the pixel under the pointer, and returns that as text.
     fn paint_facts(&mut self, frame: &mut Frame, mut area: Rect, whole: &Bitmap, context: &Context) -> String {
-        if area.width >= TOOLS_NEED_CELLS {
-            let tools = [(Action::PictureOut, "−"), (Action::PictureIn, "+"), (Action::PictureFit, "Fit")];
-            toolbar::paint_right(frame, &mut area, &tools.map(|(action, label)| Tool::new(action, label)));
+        if area.width >= BUTTONS_NEED_CELLS {
+            let buttons = [(Action::PictureOut, "−"), (Action::PictureIn, "+"), (Action::PictureFit, "Fit")];
+            toolbar::paint_right(frame, &mut area, &buttons.map(|(action, label)| ToolbarButton::new(action, label)));
         }
         let [width, height] = self.zoom.picture;
         let facts = format!("{width}×{height} · {:.0}%", self.zoom.scale() * 100.0);
@@ -140,7 +140,7 @@ impl View for PictureView {
         self.zoom.view = [area.width as u32 * cell[0], area.height as u32 * cell[1]].map(|side| side.max(1));
         self.row_height = cell[1] as isize;
         self.colour = None;
-        frame.hit(panel.inner, Target::Transcript);
+        frame.hit(panel.inner, Target::View);
         context.search_position = (0, 0);
         let whole = if context.pictures.is_covered(&self.picture) {
             frame.hit(area, Target::Viewable(context.pictures.note_painted(&self.picture)));
@@ -199,8 +199,8 @@ impl View for PictureView {
 
     fn mouse(&mut self, event: MouseEvent, context: &mut Context) -> MouseOutcome {
         match event {
-            MouseEvent::Press { target: Target::Tool(action), .. } => _ = self.act(action, context),
-            MouseEvent::Press { point, unit: Unit::Word, .. } => self.zoom.toggle(self.in_view(point)),
+            MouseEvent::Press { target: Target::Toolbar(action), .. } => _ = self.act(action, context),
+            MouseEvent::Press { point, unit: SelectionUnit::Word, .. } => self.zoom.toggle(self.in_view(point)),
             MouseEvent::Press { point, .. } => self.dragged_from = Some(self.in_view(point)),
             MouseEvent::Drag { point, .. } => {
                 let here = self.in_view(point);

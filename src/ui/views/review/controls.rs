@@ -7,7 +7,7 @@ use crate::ui::canvas::frame::Frame;
 use crate::ui::canvas::grid::Rect;
 use crate::ui::changes::ChangeRows;
 use crate::ui::input::bindings::Action;
-use crate::ui::widgets::toolbar::{self, Tool};
+use crate::ui::widgets::toolbar::{self, ToolbarButton};
 use crate::util::counted;
 
 /// The cells at the right of a file's name or a hunk's heading, for its state and its two buttons.
@@ -29,20 +29,20 @@ pub fn staging_mark(changes: &Changes, file: usize) -> &'static str {
 }
 
 /// Returns the buttons of a file or a hunk.
-pub fn part_tools(changes: &Changes, part: EditPart) -> Vec<Tool> {
+pub fn part_buttons(changes: &Changes, part: EditPart) -> Vec<ToolbarButton> {
     let Some(state) = changes.review.as_ref().and_then(|review| review.files.get(part.file)) else { return Vec::new() };
     let stage = match state.staging_of(part.hunk) {
         Staging::NotApplicable => None,
         Staging::Staged => Some("Unstage"),
         Staging::Unstaged | Staging::Partial => Some("Stage"),
     };
-    let stage = stage.map(|label| Tool::new(Action::Stage, label));
-    stage.into_iter().chain(state.can_revert.then(|| Tool::new(Action::Revert, "Revert"))).collect()
+    let stage = stage.map(|label| ToolbarButton::new(Action::Stage, label));
+    stage.into_iter().chain(state.can_revert.then(|| ToolbarButton::new(Action::Revert, "Revert"))).collect()
 }
 
 pub fn paint_part(frame: &mut Frame, mut row: Rect, changes: &Changes, part: EditPart) {
     if row.width >= PART_NEEDS_CELLS {
-        toolbar::paint_right(frame, &mut row, &part_tools(changes, part));
+        toolbar::paint_right(frame, &mut row, &part_buttons(changes, part));
     }
     match staging_of(changes, part).unwrap_or_default() {
         Staging::Staged => frame.label_right(row, " staged ", Style::fg(Role::Success)),
@@ -63,24 +63,24 @@ pub struct Header<'a> {
 impl Header<'_> {
     /// Paints the header at the top of `area`, in two rows if one is too short, and returns what is left below.
     pub fn paint(&self, frame: &mut Frame, mut area: Rect) -> Rect {
-        let scope_tool = |scope| {
+        let scope_button = |scope| {
             let label = match scope {
                 DiffScope::Turn => "Last turn",
                 DiffScope::Session => "Session",
                 DiffScope::Uncommitted => "Uncommitted",
             };
-            Tool { is_chosen: scope == self.scope, ..Tool::new(Action::ShowScope(scope), label) }
+            ToolbarButton { is_chosen: scope == self.scope, ..ToolbarButton::new(Action::ShowScope(scope), label) }
         };
         let scopes = DiffScope::ALL.into_iter().filter(|scope| self.offers_scopes || *scope == self.scope);
-        let scopes: Vec<_> = scopes.map(scope_tool).collect();
+        let scopes: Vec<_> = scopes.map(scope_button).collect();
         let totals = self.totals();
-        let tools = self.tools();
-        let fits_one_row = toolbar::cells(&scopes) + width(&totals) + toolbar::cells(&tools) + 4 <= area.width;
+        let buttons = self.buttons();
+        let fits_one_row = toolbar::cells(&scopes) + width(&totals) + toolbar::cells(&buttons) + 4 <= area.width;
         let mut row = toolbar::paint(frame, area.take_top(usize::from(area.height > 1)), &scopes);
         if fits_one_row {
-            toolbar::paint_right(frame, &mut row, &tools);
+            toolbar::paint_right(frame, &mut row, &buttons);
         } else if area.height > 4 {
-            toolbar::paint(frame, area.take_top(1), &tools);
+            toolbar::paint(frame, area.take_top(1), &buttons);
         }
         frame.label(row, &totals, Style::MUTED);
         area.take_top(usize::from(area.height > 16));
@@ -97,22 +97,23 @@ impl Header<'_> {
         }
     }
 
-    fn tools(&self) -> Vec<Tool> {
-        let mut tools = Vec::new();
+    fn buttons(&self) -> Vec<ToolbarButton> {
+        let mut buttons = Vec::new();
         if self.comments > 0 {
-            tools.push(Tool::new(Action::SendComments, format!("Send {}", counted(self.comments, "comment"))));
+            buttons
+                .push(ToolbarButton::new(Action::SendComments, format!("Send {}", counted(self.comments, "comment"))));
         }
         if let Some(review) = &self.rows.changes().review
             && let Some(staged) = &review.staged
         {
             if review.files.iter().any(|file| matches!(file.staging, Staging::Unstaged | Staging::Partial)) {
-                tools.push(Tool::new(Action::StageAll, "Stage all"));
+                buttons.push(ToolbarButton::new(Action::StageAll, "Stage all"));
             }
             if !staged.is_empty() {
-                tools.push(Tool::new(Action::Commit, format!("Commit {}…", counted(staged.len(), "file"))));
+                buttons.push(ToolbarButton::new(Action::Commit, format!("Commit {}…", counted(staged.len(), "file"))));
             }
         }
-        tools.extend(self.rows.tools());
-        tools
+        buttons.extend(self.rows.buttons());
+        buttons
     }
 }

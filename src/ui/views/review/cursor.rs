@@ -115,12 +115,12 @@ impl Cursor {
 
     /// Changes the rows, and keeps the current line where it is on the screen.
     pub fn rearrange(&mut self, rows: &mut ChangeRows, change: impl FnOnce(&mut ChangeRows)) {
-        let spot = rows.spot_at(self.row);
+        let anchor = rows.anchor_at(self.row);
         let rows_above = self.row.saturating_sub(self.top);
         let was_at_start = self.top == 0;
         change(rows);
         self.origin = None;
-        self.row = rows.row_of(spot.as_ref());
+        self.row = rows.row_of(anchor.as_ref());
         let stays_at_start = was_at_start && self.row < self.page;
         self.scroll_to(if stays_at_start { 0 } else { self.row.saturating_sub(rows_above) }, rows);
     }

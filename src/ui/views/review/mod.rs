@@ -12,7 +12,6 @@ use search::Search;
 
 use super::freshness::Freshness;
 use super::{FilePlace, MouseEvent, MouseOutcome, View};
-use crate::protocol::LineKind;
 use crate::protocol::*;
 use crate::text::diff::Content;
 use crate::text::line::escape_controls;
@@ -21,11 +20,11 @@ use crate::text::wrap::{Breaks, plain};
 use crate::ui::app::layout::Panel;
 use crate::ui::canvas::frame::{Frame, Node, NodeKind, PaintedArea, Point, Target};
 use crate::ui::canvas::grid::Rect;
-use crate::ui::changes::{ChangeRows, ChangeTarget, Look, Row};
+use crate::ui::changes::{ChangeRows, ChangeTarget, PaintOptions, Row};
 use crate::ui::context::{Context, Intent};
 use crate::ui::dialogs::{Hint, hints};
+use crate::ui::input::SelectionUnit;
 use crate::ui::input::bindings::{Action, Scope, key_in};
-use crate::ui::input::pointer::Unit;
 use crate::ui::screen_reader::speech::part_name;
 use crate::ui::widgets::menu::Item;
 
@@ -39,7 +38,7 @@ pub struct ReviewView {
     /// What is shown while there are no rows.
     message: String,
     cursor: Cursor,
-    surface: PaintedArea,
+    painted: PaintedArea,
     gesture: Option<Gesture>,
     comments: Comments,
     /// The comment whose text the user is being asked for.
@@ -63,7 +62,7 @@ impl ReviewView {
             rows: ChangeRows::new(Changes::default(), [0; 2], context),
             message: String::new(),
             cursor: Cursor::default(),
-            surface: PaintedArea::default(),
+            painted: PaintedArea::default(),
             gesture: None,
             comments: Comments::default(),
             edited: None,
@@ -114,7 +113,7 @@ impl ReviewView {
 
     /// Changes the rows, and lays them out again with the comments.
     fn rearrange(&mut self, change: impl FnOnce(&mut ChangeRows)) {
-        let cells = self.surface.area.width;
+        let cells = self.painted.area.width;
         self.cursor.rearrange(&mut self.rows, |rows| {
             change(rows);
             for file in 0..rows.files().len() {
@@ -200,12 +199,12 @@ impl ReviewView {
     }
 
     fn row_at(&self, point: Point) -> usize {
-        self.cursor.top + self.surface.y(point) / self.surface.row_height.max(1)
+        self.cursor.top + self.painted.y(point) / self.painted.row_height.max(1)
     }
 
     /// Makes the row under the pointer the current one, if the pointer is on the rows.
     fn point_at(&mut self, point: Point) {
-        if self.surface.overshoot(point) == 0 {
+        if self.painted.overshoot(point) == 0 {
             self.cursor.origin = None;
             self.cursor.move_to(self.row_at(point), &self.rows);
         }
@@ -218,7 +217,7 @@ impl ReviewView {
                 self.cursor.origin = Some(origin).filter(|origin| *origin != self.cursor.row);
             }
             Some(Gesture::Scrollbar) => {
-                self.cursor.scroll_to(self.surface.share_of(self.rows.height(), point), &self.rows);
+                self.cursor.scroll_to(self.painted.share_of(self.rows.height(), point), &self.rows);
             }
             None => {}
         }
@@ -237,8 +236,8 @@ impl ReviewView {
                 if focused { Style::ACCENT } else { Style::BORDER },
             );
         }
-        let look = Look { is_left_out: &|_| false, pattern: self.search.pattern.as_ref() };
-        self.rows.paint(frame, area, shown.clone(), &look, context);
+        let options = PaintOptions { is_left_out: &|_| false, pattern: self.search.pattern.as_ref() };
+        self.rows.paint(frame, area, shown.clone(), &options, context);
         if frame.nodes.is_some() && shown.contains(&self.cursor.row) {
             self.add_row_node(frame, area.row(self.cursor.row - shown.start), focused);
         }
@@ -295,7 +294,7 @@ impl View for ReviewView {
     }
 
     fn files_may_have_changed(&mut self) {
-        self.freshness.doubt();
+        self.freshness.mark_stale();
     }
 
     fn reply(&mut self, reply: &OpReply) -> bool {
@@ -326,7 +325,7 @@ impl View for ReviewView {
         let argument = self.scope.name().to_owned();
         let diff = Invocation { name: "diff".to_owned(), argument, kind: CommandKind::Immediate };
         self.freshness.refresh(&mut context.outbox, || Op::Command(diff));
-        self.surface.area.width = panel.inner.width;
+        self.painted.area.width = panel.inner.width;
         if let Some(changes) = self.arrived.take().filter(|changes| changes != self.rows.changes()) {
             self.rearrange(|rows| rows.replace(changes, context));
         } else if self.rows.cells() != panel.inner.width {
@@ -336,7 +335,7 @@ impl View for ReviewView {
         let padding = usize::from(panel.border.width > 0);
         let clip = Rect { x: panel.inner.x - padding, width: panel.inner.width + padding, ..panel.inner };
         frame.with_pane(clip, 0, |frame| {
-            frame.hit(clip, Target::Transcript);
+            frame.hit(clip, Target::View);
             let header = Header {
                 scope: self.scope,
                 offers_scopes: context.commands.named("revert").is_some_and(|command| context.commands.offers(command)),
@@ -345,7 +344,7 @@ impl View for ReviewView {
                 comments: self.comments.count(),
             };
             let mut body = header.paint(frame, panel.inner);
-            self.surface = frame.surface(body);
+            self.painted = frame.painted_area(body);
             if std::mem::replace(&mut self.cursor.page, body.height) != body.height {
                 // A dialog that takes rows from the view must not move the line that it is about.
                 self.cursor.move_to(self.cursor.row, &self.rows);
@@ -434,20 +433,20 @@ impl View for ReviewView {
                 self.activate(context);
             }
             // The second click of a double click would act on whatever has moved under the pointer.
-            MouseEvent::Press { point, target: Target::Tool(action), unit, .. } => {
+            MouseEvent::Press { point, target: Target::Toolbar(action), unit, .. } => {
                 self.point_at(point);
-                if unit == Unit::Cluster || !matches!(action, Action::Revert | Action::Stage) {
+                if unit == SelectionUnit::Cluster || !matches!(action, Action::Revert | Action::Stage) {
                     context.intents.push(Intent::Act(action, String::new()));
                 }
             }
-            MouseEvent::Press { point, .. } if self.surface.overshoot(point) != 0 => {}
+            MouseEvent::Press { point, .. } if self.painted.overshoot(point) != 0 => {}
             MouseEvent::Press { point, unit, shift, ctrl, .. } => {
                 let origin = if shift { self.cursor.origin.unwrap_or(self.cursor.row) } else { self.row_at(point) };
                 self.gesture = Some(Gesture::Rows(origin.min(self.rows.height().saturating_sub(1))));
                 self.drag(point);
                 if ctrl {
                     context.intents.push(Intent::Act(Action::OpenSource, String::new()));
-                } else if unit == Unit::Word {
+                } else if unit == SelectionUnit::Word {
                     self.gesture = None;
                     self.activate(context);
                 }
@@ -455,15 +454,15 @@ impl View for ReviewView {
             MouseEvent::Drag { point, autoscroll } => {
                 if autoscroll {
                     self.cursor.scroll_pixels(
-                        self.surface.autoscroll_pixels(point),
-                        self.surface.row_height,
+                        self.painted.autoscroll_pixels(point),
+                        self.painted.row_height,
                         &self.rows,
                     );
                 }
                 self.drag(point);
             }
             MouseEvent::Release(_) => self.gesture = None,
-            MouseEvent::Wheel { pixels, .. } => self.cursor.scroll_pixels(pixels, self.surface.row_height, &self.rows),
+            MouseEvent::Wheel { pixels, .. } => self.cursor.scroll_pixels(pixels, self.painted.row_height, &self.rows),
         }
         if matches!(event, MouseEvent::Press { .. }) { MouseOutcome::Focus } else { MouseOutcome::Nothing }
     }
@@ -474,10 +473,12 @@ impl View for ReviewView {
         }
         let Some(part) = self.cursor.part(&self.rows) else { return Vec::new() };
         let what = if part.hunk.is_some() { "hunk" } else { "file" };
-        let tools = controls::part_tools(self.rows.changes(), part);
+        let buttons = controls::part_buttons(self.rows.changes(), part);
         let mut items =
             vec![Item::for_action("Comment…", Action::Comment), Item::for_action("Quote in the prompt", Action::Quote)];
-        items.extend(tools.iter().map(|tool| Item::for_action(&format!("{} this {what}", tool.label), tool.action)));
+        items.extend(
+            buttons.iter().map(|button| Item::for_action(&format!("{} this {what}", button.label), button.action)),
+        );
         items.push(Item::for_action("Show more context", Action::MoreContext));
         items.push(Item::for_action("Open the file here", Action::OpenSource));
         items.push(Item::for_action("Open in your editor", Action::OpenEditor));
@@ -485,7 +486,7 @@ impl View for ReviewView {
     }
 
     fn is_dragged_out(&self, point: Point) -> bool {
-        matches!(self.gesture, Some(Gesture::Rows(_))) && self.surface.overshoot(point) != 0
+        matches!(self.gesture, Some(Gesture::Rows(_))) && self.painted.overshoot(point) != 0
     }
 
     fn find(&mut self, query: &str, _: &mut Context) {

@@ -24,8 +24,8 @@ use crate::ui::canvas::highlights::{BlockKey, Code};
 use crate::ui::context::{Context, Intent};
 use crate::ui::dialogs::{Hint, hints};
 use crate::ui::effect::{ClipboardKind, Request};
+use crate::ui::input::SelectionUnit;
 use crate::ui::input::bindings::{Action, Scope, key_for};
-use crate::ui::input::pointer::Unit;
 use crate::ui::widgets::menu::Item;
 
 const MAX_QUOTED_BYTES: usize = 64 << 10;
@@ -45,7 +45,7 @@ pub struct SourceView {
     cursor: usize,
     /// A byte to bring into the middle of the view when its size is next known, unless it is in view then.
     wanted: Option<usize>,
-    surface: PaintedArea,
+    painted: PaintedArea,
     gesture: Option<Gesture>,
     freshness: Freshness,
     /// Why the file could not be read again.
@@ -54,7 +54,7 @@ pub struct SourceView {
 
 #[derive(Clone, Copy)]
 enum Gesture {
-    Text(Unit),
+    Text(SelectionUnit),
     Scrollbar,
 }
 
@@ -70,7 +70,7 @@ impl SourceView {
             top: Place::default(),
             cursor: 0,
             wanted: None,
-            surface: PaintedArea::default(),
+            painted: PaintedArea::default(),
             gesture: None,
             freshness: Freshness::default(),
             problem: None,
@@ -78,19 +78,19 @@ impl SourceView {
     }
 
     fn scroll_by(&mut self, pixels: isize) {
-        let lowest = self.rows.lowest_top(self.surface.area.height);
+        let lowest = self.rows.lowest_top(self.painted.area.height);
         self.top = self.rows.moved(self.top, pixels).min(lowest);
     }
 
     fn bottom(&mut self) -> Place {
-        self.rows.moved(self.top, self.rows.pixels(self.surface.area.height.saturating_sub(1)))
+        self.rows.moved(self.top, self.rows.pixels(self.painted.area.height.saturating_sub(1)))
     }
 
     /// Makes a line the current one, and scrolls as little as shows it.
     fn move_to(&mut self, line: usize) {
         self.cursor = line.min(self.rows.line_count() - 1);
         let start = Place::start_of(self.cursor);
-        let highest = self.rows.moved(start, -self.rows.pixels(self.surface.area.height.saturating_sub(1)));
+        let highest = self.rows.moved(start, -self.rows.pixels(self.painted.area.height.saturating_sub(1)));
         self.top = self.top.clamp(highest, start);
     }
 
@@ -100,7 +100,7 @@ impl SourceView {
     }
 
     fn turn_page(&mut self, pages: isize) {
-        let pixels = pages * self.rows.pixels(self.surface.area.height.saturating_sub(2).max(1));
+        let pixels = pages * self.rows.pixels(self.painted.area.height.saturating_sub(2).max(1));
         self.scroll_by(pixels);
         self.cursor = self.rows.moved(Place::start_of(self.cursor), pixels).line;
         self.cursor = self.cursor_in_view();
@@ -112,17 +112,17 @@ impl SourceView {
     }
 
     /// Returns the bytes of the cluster, word or line under the pointer.
-    fn unit_at(&mut self, point: Point, unit: Unit) -> Range<usize> {
-        let half_cells = self.surface.selecting_half_cells(point);
-        let place = self.rows.moved(self.top, self.surface.y(point).cast_signed());
+    fn unit_at(&mut self, point: Point, unit: SelectionUnit) -> Range<usize> {
+        let half_cells = self.painted.selecting_half_cells(point);
+        let place = self.rows.moved(self.top, self.painted.y(point).cast_signed());
         let line_bytes = self.rows.bytes_of(place.line);
         let (text, rows) = self.rows.rows(place.line);
         let row = &rows[place.row];
         let byte = visual::position_at(row, half_cells).unwrap_or(row.anchor);
         let under = visual::at_column(row, half_cells / 2).and_then(|placed| placed.source());
         match (unit, under) {
-            (Unit::Line, _) => line_bytes,
-            (Unit::Word, Some(under)) => words::word_at(text, under.start),
+            (SelectionUnit::Line, _) => line_bytes,
+            (SelectionUnit::Word, Some(under)) => words::word_at(text, under.start),
             _ => byte..byte,
         }
     }
@@ -135,7 +135,7 @@ impl SourceView {
                 self.marks.extend_selection(bytes);
             }
             Some(Gesture::Scrollbar) => {
-                self.top = Place::start_of(self.surface.share_of(self.rows.line_count(), point));
+                self.top = Place::start_of(self.painted.share_of(self.rows.line_count(), point));
                 self.scroll_by(0);
             }
             None => {}
@@ -145,7 +145,7 @@ impl SourceView {
     /// Paints the rows in view. Returns their text if a screen reader wants it.
     fn paint_rows(&mut self, frame: &mut Frame, context: &mut Context) -> String {
         let key = BlockKey { text: *self.text_id.get_or_insert_with(|| context.highlights.new_text()), start: 0 };
-        let mut rest = self.surface.area;
+        let mut rest = self.painted.area;
         rest.height += usize::from(self.top.pixels > 0);
         let mut spoken = String::new();
         let mark_column = rest.x + self.rows.number_cells();
@@ -185,12 +185,12 @@ impl SourceView {
         let (source, rows) = self.rows.rows(index);
         let hidden = frame.masker.as_ref().map_or(&[][..], |masker| self.secrets.of(source, masker));
         let mut text = String::new();
-        for row in rows.iter().take(self.surface.area.height) {
+        for row in rows.iter().take(self.painted.area.height) {
             let row = hide(row, hidden, DOT);
             text.extend(row.spans.iter().filter(|span| span.source.is_some()).map(|span| span.text.as_str()));
         }
         let label = format!("{}: {}", index + 1, if text.trim().is_empty() { "blank" } else { &text });
-        frame.add_node(|| Node::new(NodeKind::Entry, label, self.surface.area).keyed(index).with_focus(focused));
+        frame.add_node(|| Node::new(NodeKind::Entry, label, self.painted.area).keyed(index).with_focus(focused));
     }
 
     fn paint_border(&mut self, frame: &mut Frame, border: Rect) {
@@ -233,7 +233,7 @@ impl View for SourceView {
         let earlier = std::mem::replace(&mut self.rows, SourceRows::new(document.text));
         let line = self.rows.line_like(&earlier, self.cursor);
         self.top.line = (self.top.line + line).saturating_sub(self.cursor);
-        self.rows.resize(self.surface.area.width, self.surface.row_height);
+        self.rows.resize(self.painted.area.width, self.painted.row_height);
         self.text_id = None;
         self.marks.follow(self.rows.text());
         self.cursor = line;
@@ -242,7 +242,7 @@ impl View for SourceView {
     }
 
     fn files_may_have_changed(&mut self) {
-        self.freshness.doubt();
+        self.freshness.mark_stale();
     }
 
     fn reply(&mut self, reply: &OpReply) -> bool {
@@ -265,8 +265,8 @@ impl View for SourceView {
 
     fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
         self.freshness.refresh(&mut context.outbox, || Op::ReadDocument(self.path.clone()));
-        self.surface = frame.surface(panel.inner);
-        self.rows.resize(panel.inner.width, self.surface.row_height);
+        self.painted = frame.painted_area(panel.inner);
+        self.rows.resize(panel.inner.width, self.painted.row_height);
         if let Some(place) = self.wanted.take().map(|byte| self.rows.place_of(byte))
             && (place < self.top || place > self.bottom())
         {
@@ -277,7 +277,7 @@ impl View for SourceView {
         let padding = usize::from(panel.border.width > 0);
         let clip = Rect { x: panel.inner.x - padding, width: panel.inner.width + padding, ..panel.inner };
         let spoken = frame.with_pane(clip, self.top.pixels, |frame| {
-            frame.hit(clip, Target::Transcript);
+            frame.hit(clip, Target::View);
             self.paint_rows(frame, context)
         });
         frame.node(NodeKind::Text, "Lines in view", panel.inner, false, || spoken);
@@ -349,7 +349,7 @@ impl View for SourceView {
             }
             MouseEvent::Drag { point, autoscroll } => {
                 if autoscroll {
-                    self.scroll_by(self.surface.autoscroll_pixels(point));
+                    self.scroll_by(self.painted.autoscroll_pixels(point));
                 }
                 self.drag(point);
             }
@@ -366,12 +366,12 @@ impl View for SourceView {
     }
 
     fn is_dragged_out(&self, point: Point) -> bool {
-        matches!(self.gesture, Some(Gesture::Text(_))) && self.surface.overshoot(point) != 0
+        matches!(self.gesture, Some(Gesture::Text(_))) && self.painted.overshoot(point) != 0
     }
 
     fn menu(&mut self, point: Option<Point>) -> Vec<Item> {
         if let Some(point) = point.filter(|_| self.marks.selected().is_none()) {
-            let byte = self.unit_at(point, Unit::Line).start;
+            let byte = self.unit_at(point, SelectionUnit::Line).start;
             self.cursor = self.rows.line_of(byte);
         }
         let place = self.place().map(|place| place.label()).unwrap_or_default();

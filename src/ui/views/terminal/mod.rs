@@ -176,7 +176,9 @@ impl TerminalView {
     /// Passes a press on, and returns `false` if the program has not asked for the mouse.
     pub fn report_press(&mut self, button: Button, point: Point) -> bool {
         let report = self.mouse.report_press(button, point, &self.terminal.emulator().term);
-        report.map(|report| self.terminal.report(&report)).is_some()
+        let Some(report) = report else { return false };
+        self.terminal.report(&report);
+        true
     }
 
     fn paint_edges(&self, frame: &mut Frame, border: Rect) {
@@ -281,9 +283,9 @@ impl View for TerminalView {
         if area.width >= MIN_SIZE.columns && area.height >= MIN_SIZE.rows {
             self.terminal.resize(Size { columns: area.width, rows: area.height });
         }
-        self.mouse.surface = frame.surface(area);
+        self.mouse.painted = frame.painted_area(area);
         let is_running = self.exit().is_none();
-        frame.hit(panel.inner, Target::Transcript);
+        frame.hit(panel.inner, Target::View);
         frame.with_pane(area, 0, |frame| {
             frame.exact_panes.push(frame.current);
             let emulator = self.terminal.emulator();
@@ -356,7 +358,7 @@ impl View for TerminalView {
     }
 
     fn is_dragged_out(&self, point: Point) -> bool {
-        self.mouse.is_selecting() && self.mouse.surface.overshoot(point) != 0
+        self.mouse.is_selecting() && self.mouse.painted.overshoot(point) != 0
     }
 
     fn link_at(&mut self, point: Point) -> Option<Link> {

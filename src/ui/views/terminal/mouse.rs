@@ -8,8 +8,7 @@ use alacritty_terminal::term::TermMode;
 use super::keys;
 use crate::terminal::Term;
 use crate::ui::canvas::frame::{PaintedArea, Point};
-use crate::ui::input::pointer::Unit;
-use crate::ui::input::{Chord, Key};
+use crate::ui::input::{Chord, Key, SelectionUnit};
 
 /// How many rows a notch of the wheel stands for.
 const ROWS_PER_NOTCH: isize = 3;
@@ -37,7 +36,7 @@ enum Gesture {
 /// The state of the mouse over one terminal. Its methods return what the program is to be sent.
 #[derive(Default)]
 pub struct Mouse {
-    pub surface: PaintedArea,
+    pub painted: PaintedArea,
     gesture: Option<Gesture>,
     /// The cell of the last report, since moves within a cell are not reported.
     reported_at: [usize; 2],
@@ -48,8 +47,8 @@ pub struct Mouse {
 impl Mouse {
     /// Returns the column and the row of the nearest cell in view.
     fn cell_at(&self, point: Point, term: &Term) -> [usize; 2] {
-        let column = self.surface.half_cells(point) / 2;
-        let row = self.surface.y(point) / self.surface.row_height.max(1);
+        let column = self.painted.half_cells(point) / 2;
+        let row = self.painted.y(point) / self.painted.row_height.max(1);
         [column.min(term.columns() - 1), row.min(term.screen_lines() - 1)]
     }
 
@@ -59,7 +58,7 @@ impl Mouse {
     }
 
     fn side_of(&self, point: Point, term: &Term) -> Side {
-        let half_cells = self.surface.half_cells(point);
+        let half_cells = self.painted.half_cells(point);
         if half_cells % 2 == 1 || half_cells / 2 >= term.columns() { Side::Right } else { Side::Left }
     }
 
@@ -77,14 +76,14 @@ impl Mouse {
         Some(report(button as u8, true, self.reported_at, *term.mode()))
     }
 
-    pub fn start_selecting(&mut self, point: Point, unit: Unit, extends: bool, term: &mut Term) {
+    pub fn start_selecting(&mut self, point: Point, unit: SelectionUnit, extends: bool, term: &mut Term) {
         self.gesture = Some(Gesture::Selecting);
         let place = self.place_of(point, term);
         let side = self.side_of(point, term);
         let kind = match unit {
-            Unit::Cluster => SelectionType::Simple,
-            Unit::Word => SelectionType::Semantic,
-            Unit::Line => SelectionType::Lines,
+            SelectionUnit::Cluster => SelectionType::Simple,
+            SelectionUnit::Word => SelectionType::Semantic,
+            SelectionUnit::Line => SelectionType::Lines,
         };
         // Where the program has the mouse, Shift is needed to select at all.
         let extends = extends && !term.mode().intersects(TermMode::MOUSE_MODE);
@@ -103,7 +102,7 @@ impl Mouse {
         let (button, wanted_by) = match self.gesture {
             Some(Gesture::Selecting) => {
                 if autoscroll {
-                    scroll_by(term, self.surface.autoscroll_pixels(point) / self.row_height());
+                    scroll_by(term, self.painted.autoscroll_pixels(point) / self.row_height());
                 }
                 let place = self.place_of(point, term);
                 let side = self.side_of(point, term);
@@ -114,7 +113,7 @@ impl Mouse {
             }
             Some(Gesture::Scrollbar) => {
                 let above = term.history_size() - term.grid().display_offset();
-                scroll_by(term, self.surface.share_of(term.history_size(), point).cast_signed() - above.cast_signed());
+                scroll_by(term, self.painted.share_of(term.history_size(), point).cast_signed() - above.cast_signed());
                 return Vec::new();
             }
             Some(Gesture::Reported(button)) => (button as u8, TermMode::MOUSE_DRAG | TermMode::MOUSE_MOTION),
@@ -158,7 +157,7 @@ impl Mouse {
     }
 
     fn row_height(&self) -> isize {
-        self.surface.row_height.max(1).cast_signed()
+        self.painted.row_height.max(1).cast_signed()
     }
 }
 

@@ -50,7 +50,7 @@ impl ExactText {
 
     fn new(text: &str, kind: Kind, caution: Option<String>, context: &mut Context) -> Self {
         Self {
-            text: with_false_spaces_spelled(text),
+            text: with_lookalike_spaces_spelled(text),
             kind,
             caution,
             text_id: context.highlights.new_text(),
@@ -127,8 +127,8 @@ impl ExactText {
 
 /// Spells out characters that only look like spaces. The shell takes them for letters, so a `#` after one starts no
 /// comment.
-fn with_false_spaces_spelled(command: &str) -> String {
-    let is_false = |character: char| {
+fn with_lookalike_spaces_spelled(command: &str) -> String {
+    let looks_like_space = |character: char| {
         (character.is_whitespace() && !character.is_ascii())
             || "\u{115f}\u{1160}\u{2800}\u{3164}\u{ffa0}".contains(character)
     };
@@ -136,7 +136,7 @@ fn with_false_spaces_spelled(command: &str) -> String {
         .chars()
         .map(
             |character| {
-                if is_false(character) { format!("<U+{:04X}>", u32::from(character)) } else { character.into() }
+                if looks_like_space(character) { format!("<U+{:04X}>", u32::from(character)) } else { character.into() }
             },
         )
         .collect()

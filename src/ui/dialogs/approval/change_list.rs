@@ -8,7 +8,7 @@ use crate::text::line::escape_controls;
 use crate::text::style::{Role, Style};
 use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
-use crate::ui::changes::{ChangeRows, ChangeTarget, Look};
+use crate::ui::changes::{ChangeRows, ChangeTarget, PaintOptions};
 use crate::ui::context::Context;
 use crate::ui::input::bindings::Action;
 use crate::ui::screen_reader::speech::part_name;
@@ -129,7 +129,7 @@ impl ChangeList {
 
     /// Changes the layout, and returns the row that now shows what was at the top.
     fn rearrange(&mut self, change: impl FnOnce(&mut ChangeRows)) -> usize {
-        let top = self.rows.spot_at(self.top);
+        let top = self.rows.anchor_at(self.top);
         change(&mut self.rows);
         self.rows.lay_out(self.rows.cells());
         self.top = self.rows.row_of(top.as_ref());
@@ -141,7 +141,7 @@ impl ChangeList {
         if cells == self.rows.cells() {
             return None;
         }
-        let top = self.rows.spot_at(self.top).filter(|_| self.top > 0);
+        let top = self.rows.anchor_at(self.top).filter(|_| self.top > 0);
         self.rows.lay_out(cells);
         top.map(|top| self.rows.row_of(Some(&top)))
     }
@@ -173,7 +173,7 @@ impl ChangeList {
             self.paint_box(frame, area.row(rows.start - shown.start), *index);
         }
         let is_left_out = |part| self.choice.taken(part) == Taken::None;
-        self.rows.paint(frame, area, shown, &Look { is_left_out: &is_left_out, pattern: None }, context);
+        self.rows.paint(frame, area, shown, &PaintOptions { is_left_out: &is_left_out, pattern: None }, context);
     }
 
     /// Paints the cursor and the box of a part, and lets a click on its row toggle it.

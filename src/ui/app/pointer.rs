@@ -2,24 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use super::Input;
-use super::bindings::Action;
-use crate::ui::app::{App, Focus};
+use super::{App, Focus};
 use crate::ui::canvas::frame::{Point, Target};
 use crate::ui::effect::{ClipboardKind, Request};
+use crate::ui::input::bindings::Action;
+use crate::ui::input::{Input, SelectionUnit};
 use crate::ui::views::{MouseEvent, MouseOutcome};
 
-const MULTI_CLICK: Duration = Duration::from_millis(400);
+const MULTI_CLICK_TIME: Duration = Duration::from_millis(400);
 const AUTOSCROLL_TICK: Duration = Duration::from_millis(40);
-
-/// What one, two and three clicks select.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Unit {
-    #[default]
-    Cluster,
-    Word,
-    Line,
-}
 
 /// The pane in which the button went down.
 #[derive(Clone, Copy)]
@@ -36,7 +27,7 @@ pub struct Pointer {
     /// The focus came by a click and no key has used it since, so letters are meant for the draft.
     pub gave_focus: bool,
     gesture: Option<Gesture>,
-    last_press: Option<(Instant, Point, Unit)>,
+    last_press: Option<(Instant, Point, SelectionUnit)>,
     scrolled_at: Option<Instant>,
 }
 
@@ -50,7 +41,7 @@ impl Pointer {
 impl App {
     /// Gives moves and releases to the gesture in progress, whatever dialog has opened since. Returns `false` for other
     /// input.
-    pub(crate) fn track_pointer(&mut self, input: &Input) -> bool {
+    pub(super) fn track_pointer(&mut self, input: &Input) -> bool {
         match input {
             Input::Motion(point) => {
                 self.pointer.at = Some(*point);
@@ -78,7 +69,7 @@ impl App {
     }
 
     /// Makes the view at a point the active one, for when two stand side by side.
-    pub(crate) fn turn_to_view_at(&mut self, point: Point) {
+    pub(super) fn activate_view_at(&mut self, point: Point) {
         let number = self.tab_at(point);
         if number != self.session.tabs.active_number() {
             self.session.tabs.active().clear_selection();
@@ -86,16 +77,19 @@ impl App {
         }
     }
 
-    pub(crate) fn press(&mut self, point: Point, shift: bool, ctrl: bool) {
+    pub(super) fn press(&mut self, point: Point, shift: bool, ctrl: bool) {
         self.release();
         let now = self.context.now;
         let nearby = |earlier: Point| earlier.column == point.column && earlier.y.abs_diff(point.y) < 6;
-        let unit =
-            match self.pointer.last_press.filter(|(time, earlier, _)| now < *time + MULTI_CLICK && nearby(*earlier)) {
-                Some((.., Unit::Cluster)) => Unit::Word,
-                Some((.., Unit::Word)) => Unit::Line,
-                _ => Unit::Cluster,
-            };
+        let unit = match self
+            .pointer
+            .last_press
+            .filter(|(time, earlier, _)| now < *time + MULTI_CLICK_TIME && nearby(*earlier))
+        {
+            Some((.., SelectionUnit::Cluster)) => SelectionUnit::Word,
+            Some((.., SelectionUnit::Word)) => SelectionUnit::Line,
+            _ => SelectionUnit::Cluster,
+        };
         self.pointer.at = Some(point);
         self.pointer.last_press = Some((now, point, unit));
         match self.context.panel_target_at(point) {
@@ -113,7 +107,7 @@ impl App {
                 self.session.prompt.press(point, unit, shift);
             }
             Some(target) if target.is_in_view() => {
-                self.turn_to_view_at(point);
+                self.activate_view_at(point);
                 self.pointer.gesture = Some(Gesture::View);
                 self.mouse_in_view(MouseEvent::Press { point, target, unit, shift, ctrl });
             }
@@ -133,7 +127,7 @@ impl App {
         }
     }
 
-    pub(crate) fn mouse_in_view(&mut self, event: MouseEvent) {
+    pub(super) fn mouse_in_view(&mut self, event: MouseEvent) {
         match self.session.tabs.active().mouse(event, &mut self.context) {
             MouseOutcome::Nothing => {}
             MouseOutcome::Selecting => self.session.prompt.clear_selection(),
@@ -145,7 +139,7 @@ impl App {
         }
     }
 
-    pub(crate) fn release(&mut self) {
+    pub(super) fn release(&mut self) {
         match self.pointer.gesture.take() {
             Some(Gesture::Prompt) => {
                 if let Some(text) = self.session.prompt.selected_text() {
@@ -158,12 +152,12 @@ impl App {
     }
 
     /// Scrolls under a drag that has left its pane, and returns when to do so again.
-    pub(crate) fn autoscroll(&mut self) -> Option<Instant> {
+    pub(super) fn autoscroll(&mut self) -> Option<Instant> {
         let point = self.pointer.at?;
         let gesture = self.pointer.gesture?;
         let now = self.context.now;
         let is_outside = match gesture {
-            Gesture::Prompt => self.session.prompt.surface.overshoot(point) != 0,
+            Gesture::Prompt => self.session.prompt.painted.overshoot(point) != 0,
             Gesture::View => self.session.tabs.active().is_dragged_out(point),
             Gesture::Divider => false,
         };

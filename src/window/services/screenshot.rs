@@ -31,7 +31,7 @@ pub fn save(picture: &Screenshot, named: Option<PathBuf>, home: Option<&Path>) -
         return Reply::Failed("There is no folder to keep it in; name a file".to_owned());
     };
     match encode(picture).and_then(|bytes| File::create_new(&file)?.write_all(&bytes)) {
-        Ok(()) => Reply::Said(format!("Saved {}", file.display())),
+        Ok(()) => Reply::Info(format!("Saved {}", file.display())),
         Err(error) => Reply::Failed(format!("Cannot write {}: {error}", file.display())),
     }
 }

@@ -1,14 +1,9 @@
 //! What the user is asked to read, as highlighted rows: changes to files, a command or other text.
 
-mod change_list;
-mod choice;
-mod exact_text;
-
 use std::ops::Range;
 
-pub use change_list::{ChangeList, FIRST_PART};
-pub use exact_text::ExactText;
-
+use super::change_list::ChangeList;
+use super::exact_text::ExactText;
 use crate::text::masking::Masker;
 use crate::ui::canvas::frame::Frame;
 use crate::ui::canvas::grid::Rect;
@@ -16,12 +11,12 @@ use crate::ui::context::Context;
 use crate::ui::screen_reader::speech::Speech;
 
 /// The content of an approval.
-pub enum Review {
+pub enum Content {
     Changes(ChangeList),
     Text(ExactText),
 }
 
-impl Review {
+impl Content {
     pub fn changes(&self) -> Option<&ChangeList> {
         if let Self::Changes(changes) = self { Some(changes) } else { None }
     }

@@ -1,11 +1,19 @@
 //! Shows the true diff or the exact command, and lets nothing be allowed that has not been seen.
 
+mod change_list;
+mod choice;
+mod content;
+mod exact_text;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use change_list::{ChangeList, FIRST_PART};
+use content::Content;
+use exact_text::ExactText;
+
 use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
-use super::review::{ChangeList, ExactText, FIRST_PART, Review};
 use super::{Handled, Hint, Layer, LayerKind, keyed_dialog};
 use crate::protocol::{
     Approval, ApprovalDecision, ApprovalId, ApprovalRequest, Changes, EditPart, EventKind, FileDiff, Notice, Op,
@@ -40,7 +48,7 @@ pub struct ApprovalDialog {
     is_relayed: bool,
     /// Whether a refusal can carry a note, which it can if the model made the request.
     takes_note: bool,
-    review: Review,
+    content: Content,
     pager: Pager,
     guard: Guard,
     area: Rect,
@@ -49,8 +57,10 @@ pub struct ApprovalDialog {
     /// Whether every row of a command, or the last of an unfolded diff, has been on screen. Until then nothing can be
     /// allowed.
     seen_end: bool,
-    /// How many rows from the top have been on screen, and at which width in cells.
-    seen_rows: (usize, usize),
+    /// How many rows from the top have been on screen.
+    seen_rows: usize,
+    /// The width at which those rows were counted. At another width the count starts again.
+    seen_at_width: usize,
     /// Whether there are more rows than fit. If not, scrolling keys go to the transcript.
     overflows: bool,
     /// Whether the user has exempted the dialog from masking.
@@ -64,8 +74,8 @@ impl ApprovalDialog {
         let rules = approval.subject.rules().len();
         let rule_noun = approval.subject.rule_noun();
         let takes_note = !matches!(approval.subject, ApprovalRequest::Restore { .. });
-        let mut list = |changes| Review::Changes(ChangeList::new(changes, context));
-        let (title, kind, review) = match approval.subject {
+        let mut list = |changes| Content::Changes(ChangeList::new(changes, context));
+        let (title, kind, content) = match approval.subject {
             ApprovalRequest::Edit(files) => {
                 let whom = if files.len() == 1 { String::new() } else { format!(" to {} files", files.len()) };
                 (format!("Apply this edit{whom}?"), "edits", list(Changes { files, ..Changes::default() }))
@@ -78,10 +88,10 @@ impl ApprovalDialog {
             ApprovalRequest::Command { command, directory, background, rules, caution } => {
                 let title = if background { "Run this command in the background?" } else { "Run this command?" };
                 let text = ExactText::command(&command, directory, rules, caution, context);
-                (title.to_owned(), "commands", Review::Text(text))
+                (title.to_owned(), "commands", Content::Text(text))
             }
             ApprovalRequest::External { question, text, is_json, caution, .. } => {
-                (question, "", Review::Text(ExactText::other(&text, is_json, caution, context)))
+                (question, "", Content::Text(ExactText::other(&text, is_json, caution, context)))
             }
             // Questions are shown by a `Form`, and never get here.
             ApprovalRequest::Questions(_) => (String::new(), "", list(Changes::default())),
@@ -104,13 +114,14 @@ impl ApprovalDialog {
             rules,
             rule_noun,
             takes_note,
-            review,
+            content,
             pager: Pager::default(),
             guard: Guard::new(context.now),
             area: Rect::default(),
             padding: 0,
             seen_end: false,
-            seen_rows: (0, 0),
+            seen_rows: 0,
+            seen_at_width: 0,
             overflows: false,
             is_revealed: false,
             spoken: None,
@@ -127,7 +138,7 @@ impl ApprovalDialog {
 
     /// Returns the files and hunks that the user has left out, if there are any.
     fn left_out(&self) -> Option<&BTreeSet<EditPart>> {
-        Some(self.review.changes()?.choice().left_out()).filter(|parts| !parts.is_empty())
+        Some(self.content.changes()?.choice().left_out()).filter(|parts| !parts.is_empty())
     }
 
     fn label(&self, action: Action, is_short: bool, cells: usize) -> String {
@@ -160,7 +171,7 @@ impl ApprovalDialog {
     /// Returns the answer that an action gives, or why it cannot be given.
     fn answer_for(&self, action: Action) -> Result<ApprovalDecision, String> {
         let answer = match action {
-            Action::Approve if self.review.changes().is_some_and(|changes| changes.choice().takes_nothing()) => {
+            Action::Approve if self.content.changes().is_some_and(|changes| changes.choice().takes_nothing()) => {
                 return Err("Nothing is ticked. Tick a part, or refuse the edit".to_owned());
             }
             Action::Approve => self.left_out().cloned().map_or(ApprovalDecision::Once, ApprovalDecision::Except),
@@ -214,7 +225,7 @@ impl ApprovalDialog {
     }
 
     fn act_on_changes(&mut self, action: Action) {
-        let Review::Changes(changes) = &mut self.review else { return };
+        let Content::Changes(changes) = &mut self.content else { return };
         match action {
             Action::NextPart | Action::PreviousPart => self.pager.reveal(changes.step_part(action == Action::NextPart)),
             Action::TogglePart => changes.toggle(None),
@@ -227,7 +238,7 @@ impl ApprovalDialog {
     }
 
     fn is_folded(&self) -> bool {
-        self.review.changes().is_some_and(|changes| changes.rows.is_folded())
+        self.content.changes().is_some_and(|changes| changes.rows.is_folded())
     }
 
     fn scroll(&mut self, input: &Input, context: &Context) -> Handled {
@@ -235,8 +246,8 @@ impl ApprovalDialog {
             return Handled::Passed;
         }
         // No key jumps over what has yet to be read of a command.
-        if self.review.is_exact_text() && !self.seen_end && self.pager.first_row() > self.seen_rows.0 {
-            self.pager.go_to(self.seen_rows.0);
+        if self.content.is_exact_text() && !self.seen_end && self.pager.first_row() > self.seen_rows {
+            self.pager.go_to(self.seen_rows);
         }
         Handled::Taken
     }
@@ -247,11 +258,11 @@ impl ApprovalDialog {
             [Action::PageDown, Action::NextFile, Action::FoldDiff, Action::MoreContext, Action::RefuseWithNote]
                 .map(key_for);
         let has_context =
-            self.review.changes().is_some_and(|changes| changes.files().iter().any(|file| file.new_text.is_some()));
-        if !self.review.is_exact_text() && context.draft_is_empty {
+            self.content.changes().is_some_and(|changes| changes.files().iter().any(|file| file.new_text.is_some()));
+        if !self.content.is_exact_text() && context.draft_is_empty {
             scroll += ", End";
         }
-        let files = self.review.changes().map_or(0, |changes| changes.files().len());
+        let files = self.content.changes().map_or(0, |changes| changes.files().len());
         let is_unread = !self.seen_end && !self.is_folded();
         let folding = match (self.is_folded(), self.seen_end) {
             (false, _) => "fold",
@@ -277,25 +288,25 @@ impl ApprovalDialog {
             return;
         }
         self.spoken.take_if(|(_, masker)| masker.as_ref().map(Arc::as_ptr) != frame.masker.as_ref().map(Arc::as_ptr));
-        let in_words = || (self.review.in_words(Speech(frame.masker.as_deref())).into(), frame.masker.clone());
+        let in_words = || (self.content.in_words(Speech(frame.masker.as_deref())).into(), frame.masker.clone());
         let whole = self.spoken.get_or_insert_with(in_words).0.clone();
-        let content = if self.overflows || self.is_folded() { frame.text_in(body) } else { whole.to_string() };
+        let spoken = if self.overflows || self.is_folded() { frame.text_in(body) } else { whole.to_string() };
         let key = |action| format!("{}: {}.", button_key(action), self.label(action, false, usize::MAX));
         let keys: Vec<_> = self.choices().into_iter().map(key).collect();
         if let Some(node) = frame.group_node() {
-            node.value = format!("{content}\n{}", keys.join(" ")).into();
+            node.value = format!("{spoken}\n{}", keys.join(" ")).into();
         }
         frame.add_masked_node(Node::new(NodeKind::Text, "Whole text", Rect::default()).with_value(whole));
     }
 
     /// Paints the totals and the buttons for the diffs in the top border, as far as the title leaves room.
-    fn paint_tools(&self, frame: &mut Frame, title: &str) {
-        let Some(changes) = self.review.changes().filter(|changes| !changes.files().is_empty()) else { return };
+    fn paint_toolbar(&self, frame: &mut Frame, title: &str) {
+        let Some(changes) = self.content.changes().filter(|changes| !changes.files().is_empty()) else { return };
         let mut room = self.area.row(0).inset(2, 0);
         room.take_left(width(title) + 3);
-        let tools = changes.rows.tools();
-        if toolbar::cells(&tools) <= room.width {
-            toolbar::paint_right(frame, &mut room, &tools);
+        let for_diffs = changes.rows.buttons();
+        if toolbar::cells(&for_diffs) <= room.width {
+            toolbar::paint_right(frame, &mut room, &for_diffs);
         }
         let (added, removed) = FileDiff::totals(changes.files());
         let totals = format!(" +{added} -{removed} ");
@@ -306,7 +317,7 @@ impl ApprovalDialog {
 
     /// Paints where the cursor is, and how a part is left out, in the row above the buttons.
     fn paint_position(&self, frame: &mut Frame, mut row: Rect) {
-        let Some(changes) = self.review.changes() else { return };
+        let Some(changes) = self.content.changes() else { return };
         if let Some(name) = changes.hidden_cursor() {
             row = frame.label(row, &name, Style::ACCENT);
             row.take_left(2);
@@ -340,17 +351,17 @@ impl Layer for ApprovalDialog {
             return Handled::Taken;
         }
         if let Input::Press { point, .. } = input
-            && let Review::Changes(changes) = &mut self.review
+            && let Content::Changes(changes) = &mut self.content
         {
             match context.own_target_at(*point) {
                 Some(Target::Change(target)) => self.pager.go_to(changes.click(target)),
-                Some(Target::Tool(action)) => self.act_on_changes(action),
+                Some(Target::Toolbar(action)) => self.act_on_changes(action),
                 _ => {}
             }
         }
         let clicked = self.guard.click(input, context);
         if let Some(part) = clicked.and_then(|index| index.checked_sub(FIRST_PART))
-            && let Review::Changes(changes) = &mut self.review
+            && let Content::Changes(changes) = &mut self.content
         {
             changes.toggle(Some(part));
             return Handled::Taken;
@@ -403,23 +414,23 @@ impl Layer for ApprovalDialog {
     fn reserve(&mut self, panels: &mut Panels) {
         self.padding = usize::from(panels.is_roomy());
         self.area = panels.dock(|cells| {
-            if let Some(row) = self.review.lay_out(cells) {
+            if let Some(row) = self.content.lay_out(cells) {
                 self.pager.go_to(row);
             }
-            self.review.height() + 1 + self.padding + buttons::rows(&self.buttons(cells, false), cells)
+            self.content.height() + 1 + self.padding + buttons::rows(&self.buttons(cells, false), cells)
         });
     }
 
     fn paint(&mut self, frame: &mut Frame, on_top: bool, context: &mut Context) {
         self.guard.paint(frame, on_top, context);
         let area = self.area;
-        let height = self.review.height();
+        let height = self.content.height();
         let reveal = key_for(Action::Reveal);
         let question = match self.left_out() {
             Some(parts) => format!("{} · {} left out", self.title, EditPart::tally(parts)),
             None => self.title.clone(),
         };
-        let title = match context.appearance.masker.as_ref().filter(|masker| self.review.holds_secrets(masker)) {
+        let title = match context.appearance.masker.as_ref().filter(|masker| self.content.holds_secrets(masker)) {
             Some(_) if reveal.is_empty() => format!("Partly masked · {question}"),
             Some(_) if self.is_revealed => format!("Revealed: {reveal} hides · {question}"),
             Some(_) => format!("Partly masked: {reveal} reveals · {question}"),
@@ -434,15 +445,16 @@ impl Layer for ApprovalDialog {
             let shown = self.pager.rows(frame, area, body.height, height);
             let below = height - shown.end;
             self.overflows = shown.len() < height;
-            let seen = if self.seen_rows.1 == body.width { self.seen_rows.0 } else { 0 };
+            let seen = if self.seen_at_width == body.width { self.seen_rows } else { 0 };
             let is_read = on_top && body.height > 0 && body.width > 0 && !self.is_folded();
-            let follows_on = shown.start <= seen || !self.review.is_exact_text();
-            self.seen_rows = (if is_read && follows_on { seen.max(shown.end) } else { seen }, body.width);
-            self.seen_end |= self.seen_rows.0 == height;
-            self.review.paint(frame, body, shown, context);
+            let follows_on = shown.start <= seen || !self.content.is_exact_text();
+            self.seen_rows = if is_read && follows_on { seen.max(shown.end) } else { seen };
+            self.seen_at_width = body.width;
+            self.seen_end |= self.seen_rows == height;
+            self.content.paint(frame, body, shown, context);
             self.describe(frame, body);
             self.paint_position(frame, gap);
-            self.paint_tools(frame, &title);
+            self.paint_toolbar(frame, &title);
             self.paint_hints(frame, below, context);
             buttons::paint(frame, footer, &self.buttons(footer.width, self.guard.is_armed(context)));
         });
