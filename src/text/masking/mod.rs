@@ -174,6 +174,11 @@ impl Secrets {
         }
         &self.ranges
     }
+
+    /// Returns whether some bytes of `text` hold a part of a secret.
+    pub fn overlap(&mut self, bytes: &Range<usize>, text: &str, masker: &Masker) -> bool {
+        self.of(text, masker).iter().any(|secret| secret.start < bytes.end && bytes.start < secret.end)
+    }
 }
 
 #[cfg(test)]

@@ -17,6 +17,7 @@ use crate::ui::panels::prompt::completion::path_in;
 use crate::ui::panels::prompt::without_key;
 use crate::ui::views::{CODING_TAB, FilePlace};
 use crate::ui::widgets::menu::Item;
+use crate::ui::widgets::navigation::neighbour;
 
 const CONNECTING: &str = "Still connecting. Esc gives up.";
 
@@ -345,7 +346,7 @@ impl App {
         let focus_order: Vec<_> =
             panels.into_iter().filter_map(|(focus, available)| available.then_some(focus)).collect();
         let position = focus_order.iter().position(|focus| *focus == self.focus).unwrap_or(0);
-        self.focus = focus_order[(position + if forwards { 1 } else { focus_order.len() - 1 }) % focus_order.len()];
+        self.focus = focus_order[neighbour(position, focus_order.len(), forwards)];
     }
 
     /// Returns whether the agent offers a command, and tells the user why if it does not.

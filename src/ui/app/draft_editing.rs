@@ -19,8 +19,7 @@ impl App {
     pub(super) fn edit_draft(&mut self) {
         if !self.show_drafts_editor() {
             self.edited_session = (self.session.state.session.clone(), self.session.own_draft());
-            let panels = self.context.panels;
-            let area = self.side_by_side.split(panels.transcript).map_or(panels.transcript, |[_, beside]| beside).inner;
+            let area = self.tab_area();
             let terminal = Terminal::for_shell(Size { columns: area.width, rows: area.height.saturating_sub(1) });
             let view = TerminalView::new(terminal.clone(), Program::Editor, "Draft".to_owned(), &self.context);
             self.session.tabs.open(Box::new(view));

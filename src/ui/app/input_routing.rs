@@ -39,9 +39,7 @@ impl App {
             if !std::mem::replace(&mut self.window_focused, focused) && focused {
                 self.context.outbox.send(Op::ListSessions);
                 self.files_may_have_changed();
-                for layer in &mut self.layers {
-                    layer.user_returned(now);
-                }
+                self.restart_guards();
             }
         } else if self.replay.is_some() {
             self.replay_input(&input);
@@ -82,6 +80,13 @@ impl App {
             }
         }
         Handled::Passed
+    }
+
+    /// Has the dialogs ignore the next keys, which may have been meant for where the user has just been.
+    pub(super) fn restart_guards(&mut self) {
+        for layer in &mut self.layers {
+            layer.user_returned(self.context.now);
+        }
     }
 
     pub(super) fn has_layer(&self, kind: LayerKind) -> bool {

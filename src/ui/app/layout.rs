@@ -20,6 +20,14 @@ pub struct Panel {
     pub inner: Rect,
 }
 
+impl Panel {
+    /// Returns the inner area with the padding on its left, in which a view marks its current row.
+    pub fn with_left_padding(self) -> Rect {
+        let padding = usize::from(self.border.width > 0);
+        Rect { x: self.inner.x - padding, width: self.inner.width + padding, ..self.inner }
+    }
+}
+
 /// The places of all the panels in one frame.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Panels {

@@ -259,14 +259,8 @@ impl App {
             focus == Some(Focus::Prompt) && self.window_focused,
         );
         mode::paint(frame, panel.border, &self.session.state.status);
-        if let Some(Notice { level, text, .. }) = notice {
-            let (mark, role) = header::level_mark(*level);
-            return edge_label(
-                frame,
-                panel.border,
-                &format!("{mark} {}", text.lines().next().unwrap_or_default()),
-                role,
-            );
+        if let Some(notice) = notice {
+            return edge_notice(frame, panel.border, notice);
         }
         let [send, newline, follow_up, reasoning, help] =
             [Action::Send, Action::Newline, Action::FollowUp, Action::ToggleReasoning, Action::Help].map(key_for);
@@ -322,6 +316,12 @@ impl App {
     }
 }
 
+pub(super) fn edge_notice(frame: &mut Frame, border: Rect, notice: &Notice) {
+    let (mark, role) = header::level_mark(notice.level);
+    edge_label(frame, border, &format!("{mark} {}", notice.text.lines().next().unwrap_or_default()), role);
+}
+
+/// Paints a text in the bottom edge of a border.
 pub(super) fn edge_label(frame: &mut Frame, border: Rect, text: &str, fg: Role) {
     let edge = border.inset(2, 0).take_bottom(1);
     frame.write(edge, &format!(" {} ", clip(&frame.masked(text), edge.width.saturating_sub(2))), Style::fg(fg));

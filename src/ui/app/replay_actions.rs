@@ -59,9 +59,7 @@ impl App {
     fn leave_replay(&mut self) {
         self.replay = None;
         // A question that has come meanwhile must not take a key that was meant for the replay.
-        for layer in &mut self.layers {
-            layer.user_returned(self.context.now);
-        }
+        self.restart_guards();
     }
 
     /// Returns whether an input repeats the Escape that has ended a replay. In the session it would refuse a question or

@@ -2,11 +2,11 @@
 
 use super::App;
 use super::layout::Panels;
-use super::render::edge_label;
+use super::render::{edge_label, edge_notice};
 use crate::text::style::{Role, Style};
 use crate::ui::canvas::frame::Frame;
 use crate::ui::dialogs::LayerKind;
-use crate::ui::panels::{header, notices};
+use crate::ui::panels::notices;
 use crate::ui::replay::{self, Replay};
 
 impl App {
@@ -40,8 +40,7 @@ impl App {
             }
         }
         if let Some(notice) = &notices.border {
-            let (mark, role) = header::level_mark(notice.level);
-            edge_label(frame, panels.prompt.border, &format!("{mark} {}", notice.text), role);
+            edge_notice(frame, panels.prompt.border, notice);
         } else if self.has_layer(LayerKind::Request) {
             edge_label(frame, panels.prompt.border, "◆ Your session has a question. Esc goes there", Role::Warning);
         } else {

@@ -5,6 +5,7 @@ use super::side_by_side::SideBySide;
 use super::{App, Focus};
 use crate::protocol::{DiffScope, Notice, Op};
 use crate::ui::canvas::frame::Point;
+use crate::ui::canvas::grid::Rect;
 use crate::ui::dialogs::{Confirm, Picker};
 use crate::ui::effect::{FileRequest, Preference};
 use crate::ui::pictures::Viewable;
@@ -35,6 +36,12 @@ impl App {
             (Some(_), _) => CODING_TAB,
             (None, _) => self.session.tabs.active_number(),
         }
+    }
+
+    /// Returns the area that a tab would have if it were opened now.
+    pub(super) fn tab_area(&self) -> Rect {
+        let whole = self.context.panels.transcript;
+        self.side_by_side.split(whole).map_or(whole, |[_, beside]| beside).inner
     }
 
     pub(super) fn toggle_beside(&mut self) {

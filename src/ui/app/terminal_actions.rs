@@ -107,8 +107,7 @@ impl App {
         let is_usable =
             |view: &TerminalView| view.program == program && !matches!(view.terminal.phase(), Phase::Ended(_));
         if !self.session.tabs.show_terminal(is_usable) {
-            let panels = self.context.panels;
-            let area = self.side_by_side.split(panels.transcript).map_or(panels.transcript, |[_, beside]| beside).inner;
+            let area = self.tab_area();
             let terminal = Terminal::for_shell(Size { columns: area.width, rows: area.height });
             self.session.tabs.open(Box::new(TerminalView::new(terminal.clone(), program, name, &self.context)));
             self.context.outbox.send(Op::StartShell(terminal));
@@ -227,9 +226,7 @@ impl App {
         let has_focus = self.has_terminal_focus();
         if std::mem::replace(&mut self.had_terminal_focus, has_focus) && !has_focus {
             self.files_may_have_changed();
-            for layer in &mut self.layers {
-                layer.user_returned(self.context.now);
-            }
+            self.restart_guards();
         }
     }
 

@@ -1,6 +1,6 @@
 //! Putting text and boxes on the current pane. Whatever does not fit is left out.
 
-use super::frame::Frame;
+use super::frame::{Frame, Target};
 use super::grid::{PictureRow, Rect, Rgb};
 use super::row_writer::RowWriter;
 use crate::text::style::{Role, Style};
@@ -137,5 +137,13 @@ impl Frame {
             self.write(track.row(index), "┃", Style::MUTED);
         }
         Some((track, Rect { height, ..track.row(top) }))
+    }
+
+    /// Like [`scrollbar`](Self::scrollbar), for one that the mouse can drag.
+    pub(crate) fn draggable_scrollbar(&mut self, border: Rect, start: f32, size: f32) -> Option<(Rect, Rect)> {
+        let (track, thumb) = self.scrollbar(border, start, size)?;
+        // The padding beside it counts too, as one column is a small target.
+        self.hit(Rect { x: track.x - 1, width: 2, ..track }, Target::Scrollbar);
+        Some((track, thumb))
     }
 }

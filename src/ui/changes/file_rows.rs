@@ -115,8 +115,8 @@ impl FileRows {
         self.diff_start() + self.diff.as_ref().map_or(0, DiffLayout::height)
     }
 
-    pub fn secrets(&mut self, masker: &Masker) -> &[Range<usize>] {
-        self.secrets.of(self.listing.text(), masker)
+    pub fn is_masked(&mut self, bytes: &Range<usize>, masker: &Masker) -> bool {
+        self.secrets.overlap(bytes, self.listing.text(), masker)
     }
 
     pub fn reveal(&mut self, gaps: Range<usize>, lines: usize) {

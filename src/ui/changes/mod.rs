@@ -292,12 +292,12 @@ impl ChangeRows {
         let Changes { files, caveats, .. } = &self.changes;
         let mut names = files.iter().map(|file| &file.path).chain(caveats);
         names.any(|name| !masker.ranges(name).is_empty())
-            || self.files.iter_mut().any(|rows| !rows.secrets(masker).is_empty())
+            || self.files.iter_mut().any(|rows| rows.is_masked(&(0..usize::MAX), masker))
     }
 
     /// Returns whether any of some bytes of a file's lines is masked.
     pub fn is_masked(&mut self, file: usize, bytes: Range<usize>, masker: &Masker) -> bool {
-        self.files[file].secrets(masker).iter().any(|secret| secret.start < bytes.end && bytes.start < secret.end)
+        self.files[file].is_masked(&bytes, masker)
     }
 
     /// Paints the list of files in `area` if it has room, with `current` marked. Returns what is left for the rows.

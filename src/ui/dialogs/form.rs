@@ -16,6 +16,7 @@ use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope, key_for, key_in};
 use crate::ui::widgets::field::Field;
+use crate::ui::widgets::navigation::neighbour;
 
 /// The first tab's number among the things to click, which comes after those of the options.
 const FIRST_TAB: usize = 100;
@@ -164,10 +165,10 @@ impl Form {
             Action::Refuse | Action::Dismiss => {
                 return self.close(Op::Answer(self.id, ApprovalDecision::Refuse(String::new())), context);
             }
-            Action::Previous => self.selected = (self.selected + count - 1) % count,
-            Action::Next => self.selected = (self.selected + 1) % count,
-            Action::FocusNext => self.go_to((self.tab + 1) % tabs),
-            Action::FocusPrevious => self.go_to((self.tab + tabs - 1) % tabs),
+            Action::Previous | Action::Next => self.selected = neighbour(self.selected, count, action == Action::Next),
+            Action::FocusNext | Action::FocusPrevious => {
+                self.go_to(neighbour(self.tab, tabs, action == Action::FocusNext))
+            }
             _ => {}
         }
         Handled::Taken

@@ -31,6 +31,10 @@ use super::pictures::Viewable;
 use super::widgets::menu::Item;
 use crate::protocol::{Document, OpReply};
 
+const MAX_QUOTED_BYTES: usize = 64 << 10;
+/// Cut out of its line, a secret might no longer be known for one, and would then be shown in the prompt.
+const NO_QUOTING_SECRETS: &str = "What is masked is not quoted while you are presenting";
+
 /// What the mouse does in a view. A gesture stays with the view in which it began.
 #[derive(Clone, Copy)]
 pub enum MouseEvent {

@@ -1,5 +1,6 @@
 //! Rows of which one is selected, for pickers and suggestions.
 
+use super::navigation::{neighbour, top_showing};
 use crate::protocol::SetupOption;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
@@ -95,8 +96,7 @@ impl Menu {
 
     /// Returns the row after or before the selected one, going round at the ends.
     pub fn neighbour(&self, forwards: bool) -> usize {
-        let count = self.items.len().max(1);
-        (self.selected + if forwards { 1 } else { count - 1 }) % count
+        neighbour(self.selected, self.items.len(), forwards)
     }
 
     pub fn chosen(&self) -> Option<Intent> {
@@ -109,7 +109,7 @@ impl Menu {
 
     fn paint_items(&mut self, frame: &mut Frame, border: Rect, mut body: Rect) {
         let count = self.items.len();
-        self.first = self.first.clamp((self.selected + 1).saturating_sub(body.height.max(1)), self.selected);
+        self.first = top_showing(self.selected, self.first, body.height);
         frame.scrollbar(border, self.first as f32 / count as f32, body.height as f32 / count as f32);
         let column = self.items.iter().map(|item| width(&item.name)).max().unwrap_or(0) + 4;
         for (index, item) in self.items.iter().enumerate().skip(self.first).take(body.height) {

@@ -1,5 +1,6 @@
 //! A text field of several rows in a dialog.
 
+use super::navigation::top_showing;
 use crate::text::editor::Editor;
 use crate::text::style::Style;
 use crate::ui::canvas::frame::Frame;
@@ -57,8 +58,7 @@ impl TextArea {
         let cursor_row = self.editor.cursor_place().0;
         let rows = self.editor.row_count();
         let height = area.height.max(1);
-        self.first_row =
-            self.first_row.min(rows.saturating_sub(height)).clamp((cursor_row + 1).saturating_sub(height), cursor_row);
+        self.first_row = top_showing(cursor_row, self.first_row.min(rows.saturating_sub(height)), height);
         for row in (self.first_row..rows).take(area.height) {
             let place = area.take_top(1);
             if let Some(column) = paint_row(frame, place, &self.editor, row, &self.preedit) {

@@ -12,6 +12,7 @@ use crate::ui::changes::{ChangeRows, ChangeTarget, PaintOptions};
 use crate::ui::context::Context;
 use crate::ui::input::bindings::Action;
 use crate::ui::screen_reader::speech::part_name;
+use crate::ui::widgets::navigation::neighbour;
 
 /// A click on a part is the choice of this number plus the part's index. Lower numbers are the dialog's buttons.
 pub const FIRST_PART: usize = 100;
@@ -67,8 +68,9 @@ impl ChangeList {
         let part = self.part();
         let count = self.files().len();
         match action {
-            Action::NextFile if count > 1 => Some(self.go_to_file((part.file + 1) % count)),
-            Action::PreviousFile if count > 1 => Some(self.go_to_file((part.file + count - 1) % count)),
+            Action::NextFile | Action::PreviousFile if count > 1 => {
+                Some(self.go_to_file(neighbour(part.file, count, action == Action::NextFile)))
+            }
             Action::MoreContext if !self.files().is_empty() => Some(self.rearrange(|rows| rows.reveal_around(part))),
             Action::FoldDiff => {
                 self.rearrange(|rows| _ = rows.present(action));

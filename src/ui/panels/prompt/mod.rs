@@ -21,6 +21,7 @@ use crate::ui::canvas::frame::{Frame, PaintedArea, Point, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::input::bindings::Action;
 use crate::ui::input::{Input, Preedit, SelectionUnit};
+use crate::ui::widgets::navigation::top_showing;
 
 pub const MARK: &str = "› ";
 const CHIP_STYLE: Style = Style::fg(Role::Info).on(Role::Raised);
@@ -245,8 +246,7 @@ impl Prompt {
         let cursor_row = self.editor.cursor_place().0;
         let rows = self.editor.row_count();
         let height = area.height.max(1);
-        self.first_row =
-            self.first_row.min(rows.saturating_sub(height)).clamp((cursor_row + 1).saturating_sub(height), cursor_row);
+        self.first_row = top_showing(cursor_row, self.first_row.min(rows.saturating_sub(height)), height);
         frame.scrollbar(border, self.first_row as f32 / rows as f32, height as f32 / rows as f32);
         frame.write(area.take_left(MARK_CELLS), if self.first_row == 0 { MARK } else { "" }, Style::ACCENT.bold());
         self.painted = frame.painted_area(area);

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::EntryList;
 use super::scroll::Place;
 use crate::protocol::{self, Anchor, Body, PageRequest, Part, ToolCard};
+use crate::ui::widgets::navigation::neighbour;
 
 /// The query of a search in one view, and its matches.
 #[derive(Default)]
@@ -56,8 +57,7 @@ impl EntryList {
     }
 
     pub fn step_search(&mut self, forwards: bool) {
-        let count = self.search.matches.len().max(1);
-        self.search.current = (self.search.current + if forwards { 1 } else { count - 1 }) % count;
+        self.search.current = neighbour(self.search.current, self.search.matches.len(), forwards);
         self.search.unvisited = true;
     }
 

@@ -28,12 +28,7 @@ impl EntryList {
         self.layouts.runs.follow(&self.transcript, &self.layouts.folds);
         self.visit_match();
         let top = self.top();
-        // The pane takes in the padding on its left, where the selected entry is marked.
-        let mut clip = panel.inner;
-        if panel.border.width > 0 {
-            clip.x -= 1;
-            clip.width += 1;
-        }
+        let clip = panel.with_left_padding();
         let (last, areas) = frame.with_pane(clip, top.pixels, |frame| {
             frame.hit(clip, Target::View);
             self.paint_rows(frame, top, focused && !self.is_one_text, context)

@@ -5,7 +5,7 @@ use super::EntryList;
 use super::scroll::{Place, Scroll};
 use crate::protocol::{EntryId, PageRequest, Part, Slot};
 use crate::text::style::Style;
-use crate::ui::canvas::frame::{Frame, PaintedArea, Point, Target};
+use crate::ui::canvas::frame::{Frame, PaintedArea, Point};
 use crate::ui::canvas::grid::Rect;
 
 /// The rows that an entry takes without its text.
@@ -63,9 +63,7 @@ impl EntryList {
                 passed.map(|(index, slot)| self.weight(slot) * if index == place.slot { within } else { 1.0 }).sum();
             (weights[0] + passed) / (weights[0] + weights[1] + weights[2])
         });
-        if let Some((track, thumb)) = frame.scrollbar(border, start, end - start) {
-            // The padding beside it counts too, as one column is a small target.
-            frame.hit(Rect { x: track.x - 1, width: 2, ..track }, Target::Scrollbar);
+        if let Some((track, thumb)) = frame.draggable_scrollbar(border, start, end - start) {
             self.scrollbar = Scrollbar { track: frame.painted_area(track), thumb, size: end - start, ..self.scrollbar };
         }
         if matches!(self.scroll, Scroll::Held { .. }) && end < 1.0 && !self.is_one_text {

@@ -6,6 +6,7 @@ use crate::protocol::EditPart;
 use crate::text::diff::Content;
 use crate::ui::changes::{ChangeRows, Row};
 use crate::ui::input::bindings::Action;
+use crate::ui::widgets::navigation::{neighbour, top_showing};
 
 /// Where the user is in the rows of a review.
 #[derive(Default)]
@@ -46,7 +47,7 @@ impl Cursor {
     /// Makes a row the current one, and scrolls as little as shows it.
     pub fn move_to(&mut self, row: usize, rows: &ChangeRows) {
         self.row = row.min(rows.height().saturating_sub(1));
-        self.top = self.top.clamp((self.row + 1).saturating_sub(self.page.max(1)), self.row);
+        self.top = top_showing(self.row, self.top, self.page);
     }
 
     /// Goes to the first of some rows, and shows as many of them as fit.
@@ -75,7 +76,6 @@ impl Cursor {
     pub fn navigate(&mut self, action: Action, rows: &ChangeRows) -> bool {
         let page = self.page.saturating_sub(2).max(1);
         let file = rows.file_at(self.row);
-        let last_file = rows.files().len().saturating_sub(1);
         let origin = self.origin.unwrap_or(self.row);
         match action {
             Action::Previous | Action::SelectUp => self.move_to(self.row.saturating_sub(1), rows),
@@ -88,8 +88,9 @@ impl Cursor {
                 self.row = self.row.saturating_add_signed(rows_down);
                 self.scroll_to(self.top.saturating_add_signed(rows_down), rows);
             }
-            Action::NextFile => self.go_to_file(if file < last_file { file + 1 } else { 0 }, rows),
-            Action::PreviousFile => self.go_to_file(file.checked_sub(1).unwrap_or(last_file), rows),
+            Action::NextFile | Action::PreviousFile => {
+                self.go_to_file(neighbour(file, rows.files().len(), action == Action::NextFile), rows)
+            }
             Action::NextPart | Action::PreviousPart => {
                 let starts_part = |row: &usize| part_starting_at(*row, rows).is_some();
                 let next = if action == Action::NextPart {

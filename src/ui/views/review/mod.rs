@@ -11,7 +11,7 @@ use cursor::{Cursor, part_starting_at};
 use search::Search;
 
 use super::freshness::Freshness;
-use super::{FilePlace, MouseEvent, MouseOutcome, View};
+use super::{FilePlace, MouseEvent, MouseOutcome, NO_QUOTING_SECRETS, View};
 use crate::protocol::*;
 use crate::text::diff::Content;
 use crate::text::line::escape_controls;
@@ -154,9 +154,8 @@ impl ReviewView {
         let comment = self.rows.files().get(file).and_then(|diff| Comment::on(&diff.path, &lines));
         let comment = comment.ok_or("Go to a line of a diff first")?;
         let bytes = lines[0].line.offset..lines[lines.len() - 1].line.offset + lines[lines.len() - 1].line.raw.len();
-        // Cut out of its file, a secret might no longer be known for one.
         if context.appearance.masker.as_ref().is_some_and(|masker| self.rows.is_masked(file, bytes, masker)) {
-            return Err("What is masked is not quoted while you are presenting");
+            return Err(NO_QUOTING_SECRETS);
         }
         Ok(comment)
     }
@@ -270,11 +269,7 @@ impl ReviewView {
 
     fn paint_border(&self, frame: &mut Frame, border: Rect) {
         let height = self.rows.height() as f32;
-        if let Some((track, _)) =
-            frame.scrollbar(border, self.cursor.top as f32 / height, self.cursor.page as f32 / height)
-        {
-            frame.hit(Rect { x: track.x - 1, width: 2, ..track }, Target::Scrollbar);
-        }
+        frame.draggable_scrollbar(border, self.cursor.top as f32 / height, self.cursor.page as f32 / height);
         // The name of what a key would revert may have been scrolled away.
         if let Some(part) = self.cursor.part(&self.rows) {
             let path = Some(escape_controls(&self.rows.files()[part.file].path));
@@ -331,9 +326,7 @@ impl View for ReviewView {
         } else if self.rows.cells() != panel.inner.width {
             self.rearrange(|_| ());
         }
-        // The pane takes in the padding on its left, where the current row is marked.
-        let padding = usize::from(panel.border.width > 0);
-        let clip = Rect { x: panel.inner.x - padding, width: panel.inner.width + padding, ..panel.inner };
+        let clip = panel.with_left_padding();
         frame.with_pane(clip, 0, |frame| {
             frame.hit(clip, Target::View);
             let header = Header {

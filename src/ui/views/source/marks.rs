@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::protocol::search_pattern;
 use crate::text::style::Style;
 use crate::ui::canvas::style_runs::{StyleRun, match_style, selected_style};
+use crate::ui::widgets::navigation::neighbour;
 
 /// What is marked in one file.
 #[derive(Default)]
@@ -49,8 +50,7 @@ impl Marks {
     }
 
     pub fn step(&mut self, forwards: bool) {
-        let count = self.matches.len().max(1);
-        self.current = (self.current + if forwards { 1 } else { count - 1 }) % count;
+        self.current = neighbour(self.current, self.matches.len(), forwards);
     }
 
     /// Returns the byte at which the current match starts.

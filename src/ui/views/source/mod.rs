@@ -11,7 +11,7 @@ use marks::Marks;
 use rows::{Place, SourceRows};
 
 use super::freshness::Freshness;
-use super::{FilePlace, MouseEvent, MouseOutcome, View};
+use super::{FilePlace, MAX_QUOTED_BYTES, MouseEvent, MouseOutcome, NO_QUOTING_SECRETS, View};
 use crate::protocol::{ChangedLines, Document, Op, OpOutput, OpReply, fenced};
 use crate::text::highlight::Framing;
 use crate::text::masking::{DOT, Secrets, hide};
@@ -27,8 +27,6 @@ use crate::ui::effect::{ClipboardKind, Request};
 use crate::ui::input::SelectionUnit;
 use crate::ui::input::bindings::{Action, Scope, key_for};
 use crate::ui::widgets::menu::Item;
-
-const MAX_QUOTED_BYTES: usize = 64 << 10;
 
 /// A text file of the workspace, with a current line.
 pub struct SourceView {
@@ -196,12 +194,7 @@ impl SourceView {
     fn paint_border(&mut self, frame: &mut Frame, border: Rect) {
         let count = self.rows.line_count();
         let shown = self.bottom().line + 1 - self.top.line;
-        if let Some((track, _)) =
-            frame.scrollbar(border, self.top.line as f32 / count as f32, shown as f32 / count as f32)
-        {
-            // The padding beside it counts too, as one column is a small target.
-            frame.hit(Rect { x: track.x - 1, width: 2, ..track }, Target::Scrollbar);
-        }
+        frame.draggable_scrollbar(border, self.top.line as f32 / count as f32, shown as f32 / count as f32);
         let (text, style) = match self.problem.clone() {
             Some(problem) => (format!(" As it last was: {problem} "), Style::fg(Role::Warning)),
             None => (format!(" line {} of {count} ", self.cursor_in_view() + 1), Style::MUTED),
@@ -273,9 +266,7 @@ impl View for SourceView {
             self.top = self.rows.moved(place, -self.rows.pixels(panel.inner.height / 2));
         }
         self.scroll_by(0);
-        // The pane takes in the padding on its left, where the current line is marked.
-        let padding = usize::from(panel.border.width > 0);
-        let clip = Rect { x: panel.inner.x - padding, width: panel.inner.width + padding, ..panel.inner };
+        let clip = panel.with_left_padding();
         let spoken = frame.with_pane(clip, self.top.pixels, |frame| {
             frame.hit(clip, Target::View);
             self.paint_rows(frame, context)
@@ -405,12 +396,10 @@ impl View for SourceView {
         if bytes.len() > MAX_QUOTED_BYTES {
             return Err("That is too much to quote. Select less, or mention the file with @");
         }
-        // Cut out of its line, a secret might no longer be known for one.
-        if let Some(masker) = &context.appearance.masker {
-            let mut secrets = self.secrets.of(self.rows.text(), masker).iter();
-            if secrets.any(|secret| secret.start < bytes.end && bytes.start < secret.end) {
-                return Err("What is masked is not quoted while you are presenting");
-            }
+        if let Some(masker) = &context.appearance.masker
+            && self.secrets.overlap(&bytes, self.rows.text(), masker)
+        {
+            return Err(NO_QUOTING_SECRETS);
         }
         let [first, last] =
             [bytes.start, bytes.end.saturating_sub(1).max(bytes.start)].map(|byte| self.rows.line_of(byte) + 1);

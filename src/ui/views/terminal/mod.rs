@@ -15,7 +15,7 @@ pub use mouse::Button;
 use mouse::Mouse;
 use search::Search;
 
-use super::{Link, MouseEvent, MouseOutcome, View};
+use super::{Link, MAX_QUOTED_BYTES, MouseEvent, MouseOutcome, NO_QUOTING_SECRETS, View};
 use crate::protocol::{Notice, fenced};
 use crate::terminal::{Exit, Phase, Size, Terminal, text};
 use crate::text::style::{Role, Style};
@@ -34,7 +34,6 @@ use crate::util::{counted, one_line};
 const MIN_SIZE: Size = Size { columns: 10, rows: 3 };
 /// How many of its first and of its last lines a long quotation keeps.
 const QUOTED_LINES: [usize; 2] = [30, 170];
-const MAX_QUOTED_BYTES: usize = 64 << 10;
 
 /// What runs in a terminal.
 #[derive(PartialEq)]
@@ -186,9 +185,7 @@ impl TerminalView {
         let term = &emulator.term;
         let all = term.total_lines() as f32;
         let above = term.history_size() - term.grid().display_offset();
-        if let Some((track, _)) = frame.scrollbar(border, above as f32 / all, term.screen_lines() as f32 / all) {
-            frame.hit(Rect { x: track.x - 1, width: 2, ..track }, Target::Scrollbar);
-        }
+        frame.draggable_scrollbar(border, above as f32 / all, term.screen_lines() as f32 / all);
         if term.grid().display_offset() > 0 {
             frame.label_right(border.inset(2, 0).take_bottom(1), " ↓ more below ", Style::ACCENT);
         }
@@ -212,8 +209,7 @@ impl TerminalView {
         area
     }
 
-    /// Returns whether the selection holds a part of something that is masked. Cut out of its line, that might no longer
-    /// be known for a secret.
+    /// Returns whether the selection holds a part of something that is masked.
     fn selects_secret(&self, context: &Context) -> bool {
         let term = &self.terminal.emulator().term;
         let selected = text::selected_cells(term);
@@ -258,7 +254,7 @@ impl View for TerminalView {
 
     fn quotation(&mut self, context: &Context) -> Result<String, &'static str> {
         if self.selects_secret(context) {
-            return Err("What is masked is not quoted while you are presenting");
+            return Err(NO_QUOTING_SECRETS);
         }
         let selected = self.selected_text();
         let is_at_prompt = !self.terminal.has_job_in_front();
