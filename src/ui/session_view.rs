@@ -112,6 +112,14 @@ impl SessionView {
         self.saved_draft.save(self.prompt.unsent(), &mut context.outbox);
     }
 
+    /// Takes the draft out of the prompt until presenting ends.
+    pub fn withhold_draft(&mut self, context: &mut Context) {
+        if !self.prompt.unsent().is_empty() {
+            self.saved_draft.withhold(self.prompt.unsent(), "", &mut context.outbox);
+            self.prompt.start_afresh();
+        }
+    }
+
     /// Puts the shown session's parked draft in the prompt, if it has one.
     pub fn claim_draft(&mut self, context: &mut Context) {
         let is_known =

@@ -77,6 +77,10 @@ impl Editor {
         self.mark.filter(|mark| *mark != self.cursor).map(|mark| mark.min(self.cursor)..mark.max(self.cursor))
     }
 
+    pub fn selected_text(&self) -> Option<&str> {
+        self.selection().map(|bytes| &self.text[bytes])
+    }
+
     /// Wraps the text at `cells`. A row may use one cell more, for a hanging space or the cursor.
     pub fn wrap_at(&mut self, cells: usize) {
         if cells != self.rows.cells() {

@@ -37,6 +37,16 @@ impl Masker {
 
     /// Returns the bytes of each secret in `text`, in order and without overlaps.
     pub fn ranges(&self, text: &str) -> Vec<Range<usize>> {
+        let mut found = self.find(text);
+        // In a string of code, the `n` of `\n` would join the word after it. The line end has as many bytes.
+        if text.contains(r"\n") {
+            found.extend(self.find(&text.replace(r"\n", "\r\n")));
+        }
+        let whole = |bytes: Range<usize>| text.floor_char_boundary(bytes.start)..text.ceil_char_boundary(bytes.end);
+        merged(found.into_iter().map(whole).collect())
+    }
+
+    fn find(&self, text: &str) -> Vec<Range<usize>> {
         let mut found = shapes::find(text);
         found.extend(self.known.iter().flat_map(|known| known.find(text)));
         let lower = text.to_ascii_lowercase();
@@ -54,12 +64,7 @@ impl Masker {
             });
             found.extend(whole.chain(cut).filter(stands_alone));
         }
-        merged(
-            found
-                .into_iter()
-                .map(|bytes| text.floor_char_boundary(bytes.start)..text.ceil_char_boundary(bytes.end))
-                .collect(),
-        )
+        found
     }
 
     /// Returns `text` with each secret replaced by dots of the same width.
@@ -208,6 +213,7 @@ mod tests {
         "let token = next_token(); tokens: 100; if token == other; TOKEN=$FROM_ELSEWHERE; task-force; passes: 3",
         "src/components/Button2/IndexPageView.tsx AbstractSingletonProxyFactoryBean hf_hub_download localhost:8080",
         "It is «sunshine», or «walrus», or «opensesame», or «moonlit harbour», at x«db-7.corp»; walruses are fine",
+        r#"printf "user: bob\npassword: «daisies»\nport: 1" "a\npassword: «daisies»" 'a\n«sk-abcd»\n«walrus»\n«robin»'"#,
         "class Storefront: «482913», «sunshine»2 and pw_«sunshine»",
         ".env:3:PORT=«3000»\nexport MODE=«'production'»\nport 3000 in production, on postgres; PORT=30001",
         "def sign(secret_key: str, token: Token | None = None, password: SecretStr) -> bytes:\n    password: str",

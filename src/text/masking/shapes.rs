@@ -36,6 +36,7 @@ const SHAPES: &[(&str, Check)] = &[
     (concat!(label!(), r#"(?::=|=>|[:=|])[ \t*]*([^\s"'`=:|*>][^\s&]*)"#), Check::NoCode),
     (r#"(?:PASS(?:W(?:OR)?D|PHRASE)?|_PWD?|SECRET|TOKEN|_KEY)(?:_[A-Z0-9_]+)?=([^\s"'`=]\S*)"#, Check::Setting),
     (r#"(?m:^)[ \t+-]*\w*(?i:passw(?:or)?d|passphrase): +([^\s"'`*|][^\r\n]*)"#, Check::Setting),
+    (r#"\\n[ +-]*\w*(?i:passw(?:or)?d|passphrase): +([^\s"'`*|\\][^\r\n"'`\\]*)"#, Check::Setting),
     (r#";\s?(?:Password|Pwd)=([^\s;"']+)"#, Check::None),
     (r#"<\w*(?i:passw(?:or)?d|secret|token|key)>([^<\s][^<\n]*)(?:</|\z)|(?:PASSW(?:OR)?D|SECRET|TOKEN|_KEY)["'], *["']([^"'\n]+)"#, Check::None),
     (r#"(?:\b(?:mysql|mariadb)\w* [^\n]*?\B-p|\blogin \S+ password +|"auth": *"|(?m:^)/key(?:\s|\xC2\xA0|\xE3\x80\x80)+)([^\s"]+)"#, Check::None),

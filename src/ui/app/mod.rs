@@ -240,6 +240,8 @@ impl App {
             // A question is only ever answered in its own session.
             self.layers.retain(|layer| !matches!(layer.kind(), LayerKind::Request | LayerKind::SetupPrompt));
             self.context.pictures.leave_session();
+            // An Enter that waits for a paste was meant for the draft that is now parked.
+            self.attachments.postponed_send = None;
         }
         self.request_attention_for(&event.kind);
         self.announce_event(&event);
@@ -408,6 +410,8 @@ impl App {
         // What is dropped on a replay must not get into the draft under it.
         if self.replay.is_some() && matches!(reply, Reply::Pasted(_) | Reply::PastedFiles(_) | Reply::PastedPicture(_))
         {
+            self.attachments.awaited.remove(&id);
+            self.attachments.postponed_send = None;
             return;
         }
         let Some(reply) = self.attachment_reply(id, reply) else { return self.follow_intents() };

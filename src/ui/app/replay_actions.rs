@@ -190,6 +190,11 @@ impl App {
                 self.leave_replay();
                 self.act(action, "");
             }
+            // The presenter cannot see the draft now, and so cannot clear it before the audience does see it.
+            Action::Present if !self.context.appearance.is_presenting() => {
+                self.session.withhold_draft(&mut self.context);
+                self.act(action, argument);
+            }
             Action::ChooseTheme | Action::Present | Action::ShowKeys | Action::Screenshot => self.act(action, argument),
             _ if action.is_window_wide() => self.act(action, argument),
             _ => {}

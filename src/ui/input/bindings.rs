@@ -135,6 +135,8 @@ pub enum Playback {
     StepForward,
     Restart,
     SkipToEnd,
+    /// Goes to where so many entries are whole, and plays on from there unless it is paused.
+    GoTo(usize),
     Faster,
     Slower,
 }
@@ -142,7 +144,7 @@ pub enum Playback {
 impl Playback {
     /// Returns whether it goes to another place in the replay.
     pub fn moves(self) -> bool {
-        matches!(self, Self::StepBack | Self::StepForward | Self::Restart | Self::SkipToEnd)
+        matches!(self, Self::StepBack | Self::StepForward | Self::Restart | Self::SkipToEnd | Self::GoTo(_))
     }
 }
 

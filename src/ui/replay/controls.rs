@@ -6,7 +6,7 @@ use crate::protocol::{InfoRow, Notice, Section};
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
 use crate::ui::app::layout::Panel;
-use crate::ui::canvas::frame::{Frame, NodeKind};
+use crate::ui::canvas::frame::{Frame, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::dialogs::{InfoDialog, Picker};
 use crate::ui::input::bindings::{self, Action, BINDINGS, Playback, Scope, key_for};
@@ -79,8 +79,14 @@ pub fn paint_buttons(frame: &mut Frame, area: Rect, replay: &Replay) {
     }
 }
 
+/// Paints the position as a bar, in which a click goes to the step that reaches that far.
 fn paint_bar(frame: &mut Frame, mut area: Rect, player: &Player) {
-    let played = area.take_left(area.width * player.moment().whole / player.entries().len().max(1));
+    let steps = player.entries().len();
+    for column in 0..area.width {
+        let control = Playback::GoTo((steps * column).div_ceil(area.width - 1));
+        frame.hit(Rect { x: area.x + column, width: 1, ..area }, Target::Toolbar(Action::Playback(control)));
+    }
+    let played = area.take_left(area.width * player.moment().whole / steps.max(1));
     let [thick, thin] = if frame.plain_borders { ['=', '-'] } else { ['━', '─'] };
     frame.repeat(played, thick, Style::ACCENT);
     frame.repeat(area, thin, Style::BORDER);

@@ -114,6 +114,10 @@ impl Player {
                 self.position = self.timeline.length();
                 self.wants_end = true;
             }
+            Playback::GoTo(whole) => {
+                self.position = self.timeline.time_of(whole);
+                self.wants_end = false;
+            }
             Playback::Faster => self.speed = SPEEDS.into_iter().find(|speed| *speed > self.speed).unwrap_or(self.speed),
             Playback::Slower => {
                 self.speed = SPEEDS.into_iter().rfind(|speed| *speed < self.speed).unwrap_or(self.speed)

@@ -54,8 +54,9 @@ impl Field {
     pub fn input(&mut self, input: &Input) -> bool {
         match input {
             Input::Text(text) | Input::Paste(text) => {
-                let room = if self.is_roomy { MAX_ANSWER_CHARS } else { MAX_TEXT_CHARS }
-                    .saturating_sub(self.text().chars().count());
+                let limit = if self.is_roomy { MAX_ANSWER_CHARS } else { MAX_TEXT_CHARS };
+                let replaced = self.editor.selected_text().unwrap_or_default().chars().count();
+                let room = (limit + replaced).saturating_sub(self.text().chars().count());
                 // Words on two lines must not run together.
                 let text = if self.is_secret {
                     text.clone()
@@ -90,5 +91,17 @@ impl Field {
         if let Some(column) = paint_row(frame, area, &self.editor, self.editor.cursor_place().0, &self.preedit) {
             frame.cursor(column, area.y);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn typing_over_the_selection_of_a_full_field_loses_nothing() {
+        let mut field = Field::holding(&"é".repeat(MAX_TEXT_CHARS));
+        field.input(&Input::Text("new".into()));
+        assert_eq!(field.text(), "new");
     }
 }

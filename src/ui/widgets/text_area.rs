@@ -39,7 +39,8 @@ impl TextArea {
     pub fn input(&mut self, input: &Input) -> bool {
         match (input, bindings::action(input, &[Scope::Prompt])) {
             (Input::Text(text) | Input::Paste(text), _) => {
-                let room = MAX_BYTES.saturating_sub(self.editor.text().len());
+                let replaced = self.editor.selected_text().map_or(0, str::len);
+                let room = (MAX_BYTES + replaced).saturating_sub(self.editor.text().len());
                 self.editor.insert(&text[..text.floor_char_boundary(room)]);
             }
             (Input::Preedit(text), _) => self.preedit.clone_from(text),

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 use zcoder_gui::protocol::Op;
+use zcoder_gui::ui::canvas::frame::Point;
+use zcoder_gui::ui::effect::Reply;
 use zcoder_gui::ui::input::Input;
 
 use super::*;
@@ -264,4 +266,32 @@ fn a_replay_fits_a_window_of_any_size() {
         }
     }
     assert_has(&driver.resize(40, 6), "Replay");
+}
+
+#[test]
+fn a_click_on_the_bar_goes_to_that_step_and_leaves_the_pause_as_it_is() {
+    let mut driver = after_a_turn(&[]);
+    driver.resize(140, 30);
+    start(&mut driver, "/replay");
+    driver.press("End");
+    let first = driver.point_at("━");
+    let last = Point { column: first.column + driver.screen().matches('━').count() - 1, ..first };
+    driver.hold(first);
+    assert_has(&driver.screen(), "Replay playing · 1× · step 0 of");
+    driver.types(" ");
+    driver.hold(Point { column: first.column + 1, ..first });
+    assert_has(&driver.screen(), "Replay paused · 1× · step 1 of");
+    driver.hold(last);
+    assert_has(&driver.screen(), "Replay finished");
+}
+
+#[test]
+fn a_paste_that_comes_during_a_replay_is_dropped_and_holds_up_no_later_request() {
+    let mut driver = after_a_turn(&[]);
+    let paste = driver.start_slow_paste();
+    driver.press("Ctrl+Shift+R");
+    driver.app.service_reply(paste, Reply::Pasted("late".into()), driver.now);
+    driver.press("Esc");
+    driver.ask("And now?");
+    assert_eq!(driver.model.last_history().pop().unwrap(), "user: And now?");
 }

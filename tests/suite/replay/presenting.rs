@@ -90,3 +90,18 @@ fn no_key_is_shown_where_a_secret_may_be_typed() {
     driver.types("  ");
     assert_has(&driver.screen(), "Space ×2");
 }
+
+#[test]
+fn a_draft_under_a_replay_is_out_of_sight_once_presenting_has_started_there() {
+    let mut driver = Driver::chatting([says("Hello")]);
+    driver.ask("Hi");
+    driver.types("A private matter");
+    driver.press("Ctrl+Shift+R");
+    until_loaded(&mut driver);
+    driver.press("Ctrl+P");
+    driver.enter("Get ready");
+    driver.press("Esc Ctrl+Z");
+    assert_lacks(&driver.until("[2] Prompt"), "private");
+    driver.send("/present");
+    assert_eq!(driver.app.draft(), "A private matter");
+}

@@ -17,7 +17,7 @@ use zcoder_gui::text;
 use zcoder_gui::ui::App;
 use zcoder_gui::ui::canvas::frame::{Frame, Point, Viewport};
 use zcoder_gui::ui::canvas::grid::{Pane, Rgb, Row};
-use zcoder_gui::ui::effect::{ClipboardKind, Effect, FileRequest, HighlightRequest, Reply, Request};
+use zcoder_gui::ui::effect::{ClipboardKind, Effect, FileRequest, HighlightRequest, Reply, Request, RequestId};
 use zcoder_gui::ui::input::Input;
 use zcoder_gui::ui::input::bindings::Action;
 use zcoder_gui::window::services;
@@ -401,6 +401,13 @@ impl Driver {
             |pane: &&Pane| pane.clip.columns().contains(&column) && (pane.clip.y..pane.clip.bottom()).contains(&row);
         let pane = frame.panes.iter().rfind(holds).unwrap();
         pane.rows[row - pane.clip.y].cells[column - pane.clip.x].fg
+    }
+
+    /// Presses Ctrl+V, and returns the id under which the test is to answer for the clipboard.
+    pub fn start_slow_paste(&mut self) -> RequestId {
+        self.app.input(Input::Key("Ctrl+V".parse().unwrap()), self.now);
+        let [Effect::Service(id, Request::Paste(_))] = self.app.take_effects()[..] else { panic!("no paste") };
+        id
     }
 
     /// Has the chip of a long paste put into the draft as text.

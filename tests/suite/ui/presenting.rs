@@ -223,3 +223,16 @@ fn an_earlier_draft_waits_in_its_file_until_presenting_ends() {
     driver.send("/present");
     driver.until("A private matter");
 }
+
+#[test]
+fn a_folded_reply_shows_no_start_of_a_secret_that_its_row_cuts() {
+    let reply = says("The word for the mail server is zqxjzqxjzqxj today");
+    let mut driver = Driver::new(&[(".env", "SMTP_PW=zqxjzqxjzqxj\n")], &["--present"], [reply]);
+    driver.ask("go");
+    driver.press("Tab Enter");
+    for columns in 40..70 {
+        let screen = driver.resize(columns, 30);
+        assert_has(&screen, "▸ The word");
+        assert_lacks(&screen, "zq");
+    }
+}

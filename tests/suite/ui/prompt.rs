@@ -153,3 +153,14 @@ fn the_cursor_stands_at_the_input_methods_own_caret() {
         assert_eq!(driver.frame().caret.unwrap().x, start + cells, "{caret:?}");
     }
 }
+
+#[test]
+fn an_enter_that_waits_for_a_paste_sends_nothing_in_another_session() {
+    let mut driver = Driver::chatting([says("One")]);
+    driver.ask("first");
+    let paste = driver.start_slow_paste();
+    driver.press("Enter Ctrl+N");
+    driver.until("› New session");
+    driver.app.service_reply(paste, zcoder_gui::ui::effect::Reply::Pasted("late".into()), driver.now);
+    assert_eq!(driver.app.draft(), "late");
+}

@@ -53,11 +53,30 @@ impl HistoryBrowser {
 
     /// Steps through the history, and returns the text to show in place of `current`, or `None` at either end.
     pub fn step(&mut self, older: bool, current: &str) -> Option<String> {
-        let depth = self
-            .depth
-            .checked_add_signed(if older { 1 } else { -1 })
-            .filter(|depth| *depth <= self.sent.len() - self.hidden.unwrap_or(0))?;
+        let reach = self.sent.len() - self.hidden.unwrap_or(0);
+        // Presenting may have begun further back than it lets the user go, and the way to the draft has to stay open.
+        let depth = if older {
+            Some(self.depth + 1).filter(|depth| *depth <= reach)?
+        } else {
+            self.depth.checked_sub(1)?.min(reach)
+        };
         self.edited.insert(std::mem::replace(&mut self.depth, depth), current.to_owned());
         self.edited.get(&depth).or(self.sent.get(self.sent.len() - depth)).cloned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_draft_comes_back_past_the_prompts_that_presenting_has_hidden() {
+        let mut history = HistoryBrowser::default();
+        history.load(vec!["first".into(), "second".into()]);
+        history.step(true, "draft");
+        history.step(true, "second");
+        history.hide_earlier(true);
+        assert_eq!(history.step(false, "first").as_deref(), Some("draft"));
+        assert_eq!(history.step(true, "draft"), None);
     }
 }

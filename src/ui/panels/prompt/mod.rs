@@ -117,7 +117,7 @@ impl Prompt {
     }
 
     pub fn selected_text(&self) -> Option<String> {
-        self.editor.selection().map(|bytes| self.editor.text()[bytes].to_owned())
+        self.editor.selected_text().map(str::to_owned)
     }
 
     pub fn clear_selection(&mut self) {

@@ -15,7 +15,7 @@ pub struct SavedDraft {
     due: Option<Instant>,
     /// The session under which the draft is saved. Without one it is the window's, and the next window starts with it.
     owner: Option<SessionId>,
-    /// An earlier window's draft, which is not shown while presenting. It stays in the file.
+    /// A draft from before presenting began, which is not shown until that ends. It stays in the file.
     pub withheld: String,
 }
 

@@ -22,7 +22,15 @@ impl Masks {
             self.known.clear();
         }
         let body = &slot.entry.body;
-        let source = part.source(&slot.entry.body);
+        if part == Part::Heading && matches!(body, Body::Request(_) | Body::Reply(_)) {
+            let line = with_preview_source(line, &Part::Text.source(body));
+            let mut masked = self.line(&line, slot, Part::Text, masker).into_owned();
+            for span in &mut masked.spans {
+                span.source = None;
+            }
+            return Cow::Owned(masked);
+        }
+        let source = part.source(body);
         let quotes_secret_file = match body {
             Body::Tool(card) => part == Part::Output && card.detail.as_ref().is_some_and(|detail| detail.is_secret),
             _ => false,
@@ -35,4 +43,15 @@ impl Masks {
             masked
         }
     }
+}
+
+/// Returns the row of a folded entry with the source of the first words that it shows. Those are cut to fit, and the
+/// start of a secret is not known for one.
+fn with_preview_source(row: &Line, text: &str) -> Line {
+    let mut row = row.clone();
+    let start = text.len() - text.trim_start().len();
+    if let [_fold_mark, preview, ..] = &mut row.spans[..] {
+        preview.source = Some(start..start + preview.text.len());
+    }
+    row
 }
