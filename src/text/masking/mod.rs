@@ -37,6 +37,16 @@ impl Masker {
 
     /// Returns the bytes of each secret in `text`, in order and without overlaps.
     pub fn ranges(&self, text: &str) -> Vec<Range<usize>> {
+        let mut found = self.find(text);
+        // In a string of code, the `n` of `\n` would join the word after it. The line end has as many bytes.
+        if text.contains(r"\n") {
+            found.extend(self.find(&text.replace(r"\n", "\r\n")));
+        }
+        let whole = |bytes: Range<usize>| text.floor_char_boundary(bytes.start)..text.ceil_char_boundary(bytes.end);
+        merged(found.into_iter().map(whole).collect())
+    }
+
+    fn find(&self, text: &str) -> Vec<Range<usize>> {
         let mut found = shapes::find(text);
         found.extend(self.known.iter().flat_map(|known| known.find(text)));
         let lower = text.to_ascii_lowercase();
@@ -54,12 +64,7 @@ impl Masker {
             });
             found.extend(whole.chain(cut).filter(stands_alone));
         }
-        merged(
-            found
-                .into_iter()
-                .map(|bytes| text.floor_char_boundary(bytes.start)..text.ceil_char_boundary(bytes.end))
-                .collect(),
-        )
+        found
     }
 
     /// Returns `text` with each secret replaced by dots of the same width.
@@ -86,7 +91,9 @@ fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     ranges.sort_by_key(|bytes| bytes.start);
     ranges.dedup_by(|next, earlier| {
         let overlaps = next.start <= earlier.end;
-        earlier.end = if overlaps { earlier.end.max(next.end) } else { earlier.end };
+        if overlaps {
+            earlier.end = earlier.end.max(next.end);
+        }
         overlaps
     });
     ranges
@@ -160,13 +167,22 @@ impl Secrets {
             }
             let rest = &text[from..];
             let mut found = masker.ranges(rest);
-            found.extend(self.is_secret_file.then(|| known::values(rest)).into_iter().flatten());
+            if self.is_secret_file {
+                found.extend(known::values(rest));
+            }
             // Until the secrets are known, any of the text may be one.
-            found.extend(masker.known.is_none().then_some(0..rest.len()));
+            if masker.known.is_none() {
+                found.push(0..rest.len());
+            }
             self.ranges.extend(merged(found).into_iter().map(|bytes| from + bytes.start..from + bytes.end));
             self.length = text.len();
         }
         &self.ranges
+    }
+
+    /// Returns whether some bytes of `text` hold a part of a secret.
+    pub fn overlap(&mut self, bytes: &Range<usize>, text: &str, masker: &Masker) -> bool {
+        self.of(text, masker).iter().any(|secret| secret.start < bytes.end && bytes.start < secret.end)
     }
 }
 
@@ -197,6 +213,7 @@ mod tests {
         "let token = next_token(); tokens: 100; if token == other; TOKEN=$FROM_ELSEWHERE; task-force; passes: 3",
         "src/components/Button2/IndexPageView.tsx AbstractSingletonProxyFactoryBean hf_hub_download localhost:8080",
         "It is «sunshine», or «walrus», or «opensesame», or «moonlit harbour», at x«db-7.corp»; walruses are fine",
+        r#"printf "user: bob\npassword: «daisies»\nport: 1" "a\npassword: «daisies»" 'a\n«sk-abcd»\n«walrus»\n«robin»'"#,
         "class Storefront: «482913», «sunshine»2 and pw_«sunshine»",
         ".env:3:PORT=«3000»\nexport MODE=«'production'»\nport 3000 in production, on postgres; PORT=30001",
         "def sign(secret_key: str, token: Token | None = None, password: SecretStr) -> bytes:\n    password: str",

@@ -39,9 +39,7 @@ impl App {
             if !std::mem::replace(&mut self.window_focused, focused) && focused {
                 self.context.outbox.send(Op::ListSessions);
                 self.files_may_have_changed();
-                for layer in &mut self.layers {
-                    layer.user_returned(now);
-                }
+                self.restart_guards();
             }
         } else if self.replay.is_some() {
             self.replay_input(&input);
@@ -60,7 +58,7 @@ impl App {
         self.update_suggestions();
     }
 
-    pub(crate) fn refresh_context(&mut self, now: Instant) {
+    pub(super) fn refresh_context(&mut self, now: Instant) {
         self.context.now = now;
         self.context.draft_is_empty = self.draft().is_empty();
         self.context.prompt_has_focus = self.focus == Focus::Prompt;
@@ -82,6 +80,13 @@ impl App {
             }
         }
         Handled::Passed
+    }
+
+    /// Has the dialogs ignore the next keys, which may have been meant for where the user has just been.
+    pub(super) fn restart_guards(&mut self) {
+        for layer in &mut self.layers {
+            layer.user_returned(self.context.now);
+        }
     }
 
     pub(super) fn has_layer(&self, kind: LayerKind) -> bool {
@@ -119,7 +124,7 @@ impl App {
             (_, Input::Paste(text)) => self.paste(text),
             (_, Input::Dropped(path)) => self.take_file(path),
             (_, Input::Preedit(text)) if !text.is_empty() => {
-                self.turn_to_prompt();
+                self.focus_prompt_for_typing();
                 self.session.prompt.preedit.clone_from(text);
             }
             (_, Input::Press { point, shift, ctrl }) => self.press(*point, *shift, *ctrl),
@@ -175,7 +180,7 @@ impl App {
         }
     }
 
-    fn turn_to_prompt(&mut self) {
+    fn focus_prompt_for_typing(&mut self) {
         self.focus = Focus::Prompt;
         self.awaits_dialog = false;
         self.has_typed_past_dialog = true;
@@ -192,7 +197,7 @@ impl App {
 
     pub(super) fn type_in(&mut self, text: &str) {
         if text.is_empty() || self.require_room(text.len()) {
-            self.turn_to_prompt();
+            self.focus_prompt_for_typing();
             self.session.prompt.type_in(text);
         }
     }
@@ -212,7 +217,7 @@ impl App {
     }
 
     /// Does what the dialogs and views have asked for, and what that asks for in its turn.
-    pub(crate) fn follow_intents(&mut self) {
+    pub(super) fn follow_intents(&mut self) {
         while !self.context.intents.is_empty() {
             match self.context.intents.remove(0) {
                 Intent::Act(action, argument) => self.act(action, &argument),
@@ -271,7 +276,7 @@ impl App {
     }
 
     /// Opens, updates or closes the suggestions. Once dismissed, they stay away until the text at the cursor changes.
-    pub(crate) fn update_suggestions(&mut self) {
+    pub(super) fn update_suggestions(&mut self) {
         let trigger = self.current_trigger();
         if trigger == self.trigger {
             return;

@@ -55,9 +55,9 @@ impl App {
         self.context.hits.clone_from(&frame.hits);
         self.context.layers_painted = self.layers.len();
         frame.pointer = match self.pointer.at.and_then(|point| self.context.target_at(point)) {
-            Some(Target::Transcript) if frame.pointer == PointerShape::Hand => PointerShape::Hand,
+            Some(Target::View) if frame.pointer == PointerShape::Hand => PointerShape::Hand,
             Some(Target::Divider) => PointerShape::Resize,
-            Some(Target::Prompt | Target::Transcript) => PointerShape::Text,
+            Some(Target::Prompt | Target::View) => PointerShape::Text,
             None | Some(Target::Dialog | Target::Scrollbar) => PointerShape::Arrow,
             Some(_) => PointerShape::Hand,
         };
@@ -231,7 +231,7 @@ impl App {
             self.session.tabs.paint_strip(frame, edge, strip);
         }
         let hovered = self.pointer.at.filter(|point| {
-            let is_on_text = matches!(self.context.target_at(*point), Some(Target::Transcript | Target::Fold(_)));
+            let is_on_text = matches!(self.context.target_at(*point), Some(Target::View | Target::Fold(_)));
             is_on_text && self.tab_at(*point) == number
         });
         let view = self.session.tabs.view(number);
@@ -259,14 +259,8 @@ impl App {
             focus == Some(Focus::Prompt) && self.window_focused,
         );
         mode::paint(frame, panel.border, &self.session.state.status);
-        if let Some(Notice { level, text, .. }) = notice {
-            let (mark, role) = header::level_mark(*level);
-            return edge_label(
-                frame,
-                panel.border,
-                &format!("{mark} {}", text.lines().next().unwrap_or_default()),
-                role,
-            );
+        if let Some(notice) = notice {
+            return edge_notice(frame, panel.border, notice);
         }
         let [send, newline, follow_up, reasoning, help] =
             [Action::Send, Action::Newline, Action::FollowUp, Action::ToggleReasoning, Action::Help].map(key_for);
@@ -322,6 +316,12 @@ impl App {
     }
 }
 
+pub(super) fn edge_notice(frame: &mut Frame, border: Rect, notice: &Notice) {
+    let (mark, role) = header::level_mark(notice.level);
+    edge_label(frame, border, &format!("{mark} {}", notice.text.lines().next().unwrap_or_default()), role);
+}
+
+/// Paints a text in the bottom edge of a border.
 pub(super) fn edge_label(frame: &mut Frame, border: Rect, text: &str, fg: Role) {
     let edge = border.inset(2, 0).take_bottom(1);
     frame.write(edge, &format!(" {} ", clip(&frame.masked(text), edge.width.saturating_sub(2))), Style::fg(fg));

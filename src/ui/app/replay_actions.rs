@@ -9,8 +9,7 @@ use crate::ui::context::Intent;
 use crate::ui::dialogs::{Handled, Picker};
 use crate::ui::effect::Effect;
 use crate::ui::input::bindings::{self, Action, Playback, Scope};
-use crate::ui::input::pointer::Unit;
-use crate::ui::input::{Input, Key};
+use crate::ui::input::{Input, Key, SelectionUnit};
 use crate::ui::replay::{self, Replay};
 use crate::ui::views::MouseEvent;
 
@@ -60,9 +59,7 @@ impl App {
     fn leave_replay(&mut self) {
         self.replay = None;
         // A question that has come meanwhile must not take a key that was meant for the replay.
-        for layer in &mut self.layers {
-            layer.user_returned(self.context.now);
-        }
+        self.restart_guards();
     }
 
     /// Returns whether an input repeats the Escape that has ended a replay. In the session it would refuse a question or
@@ -132,7 +129,7 @@ impl App {
 
     fn press_in_replay(&mut self, point: Point) {
         match self.context.panel_target_at(point) {
-            Some(Target::Tool(action)) => self.act_in_replay(action, ""),
+            Some(Target::Toolbar(action)) => self.act_in_replay(action, ""),
             Some(Target::Viewable(index)) => {
                 if let Some(picture) = self.context.pictures.painted.get(index).cloned() {
                     self.context.pictures.uncover(&picture);
@@ -141,7 +138,7 @@ impl App {
             Some(target) if target.is_in_view() => self.mouse_in_replay(MouseEvent::Press {
                 point,
                 target,
-                unit: Unit::Cluster,
+                unit: SelectionUnit::Cluster,
                 shift: false,
                 ctrl: false,
             }),
@@ -192,6 +189,11 @@ impl App {
             Action::Quit => {
                 self.leave_replay();
                 self.act(action, "");
+            }
+            // The presenter cannot see the draft now, and so cannot clear it before the audience does see it.
+            Action::Present if !self.context.appearance.is_presenting() => {
+                self.session.withhold_draft(&mut self.context);
+                self.act(action, argument);
             }
             Action::ChooseTheme | Action::Present | Action::ShowKeys | Action::Screenshot => self.act(action, argument),
             _ if action.is_window_wide() => self.act(action, argument),

@@ -57,7 +57,7 @@ impl App {
     /// Returns whether a point is on a terminal, with no dialog in the way.
     fn is_on_terminal(&mut self, point: Point) -> bool {
         let number = self.tab_at(point);
-        self.context.panel_target_at(point) == Some(Target::Transcript)
+        self.context.panel_target_at(point) == Some(Target::View)
             && self.layers.iter().all(|layer| waits_for_terminal(layer.kind()))
             && self.session.tabs.view(number).as_terminal().is_some()
     }
@@ -72,7 +72,7 @@ impl App {
             return false;
         }
         self.release();
-        self.turn_to_view_at(point);
+        self.activate_view_at(point);
         self.focus = Focus::Viewer;
         let is_taken = self.session.tabs.active().as_terminal().is_some_and(|view| view.report_press(button, point));
         if is_taken {
@@ -82,7 +82,7 @@ impl App {
     }
 
     /// Tells a program that follows the pointer of a move without a button.
-    pub(crate) fn hover_in_terminal(&mut self, point: Point) {
+    pub(super) fn hover_in_terminal(&mut self, point: Point) {
         if self.is_on_terminal(point) {
             let number = self.tab_at(point);
             self.session.tabs.view(number).mouse(MouseEvent::Drag { point, autoscroll: false }, &mut self.context);
@@ -107,8 +107,7 @@ impl App {
         let is_usable =
             |view: &TerminalView| view.program == program && !matches!(view.terminal.phase(), Phase::Ended(_));
         if !self.session.tabs.show_terminal(is_usable) {
-            let panels = self.context.panels;
-            let area = self.side_by_side.split(panels.transcript).map_or(panels.transcript, |[_, beside]| beside).inner;
+            let area = self.tab_area();
             let terminal = Terminal::for_shell(Size { columns: area.width, rows: area.height });
             self.session.tabs.open(Box::new(TerminalView::new(terminal.clone(), program, name, &self.context)));
             self.context.outbox.send(Op::StartShell(terminal));
@@ -227,9 +226,7 @@ impl App {
         let has_focus = self.has_terminal_focus();
         if std::mem::replace(&mut self.had_terminal_focus, has_focus) && !has_focus {
             self.files_may_have_changed();
-            for layer in &mut self.layers {
-                layer.user_returned(self.context.now);
-            }
+            self.restart_guards();
         }
     }
 

@@ -16,6 +16,7 @@ use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action, Scope, key_for, key_in};
 use crate::ui::widgets::field::Field;
+use crate::ui::widgets::navigation::neighbour;
 
 /// The first tab's number among the things to click, which comes after those of the options.
 const FIRST_TAB: usize = 100;
@@ -150,7 +151,7 @@ impl Form {
             Some(Action::Activate) if self.tab == self.questions.len() => return self.submit(text, context),
             Some(Action::Activate) if !text.is_empty() => return self.give(Given::Own(text)),
             _ if field.input(input) => {}
-            _ => return unused(input),
+            _ => return pass_harmless_keys(input),
         }
         Handled::Taken
     }
@@ -164,10 +165,10 @@ impl Form {
             Action::Refuse | Action::Dismiss => {
                 return self.close(Op::Answer(self.id, ApprovalDecision::Refuse(String::new())), context);
             }
-            Action::Previous => self.selected = (self.selected + count - 1) % count,
-            Action::Next => self.selected = (self.selected + 1) % count,
-            Action::FocusNext => self.go_to((self.tab + 1) % tabs),
-            Action::FocusPrevious => self.go_to((self.tab + tabs - 1) % tabs),
+            Action::Previous | Action::Next => self.selected = neighbour(self.selected, count, action == Action::Next),
+            Action::FocusNext | Action::FocusPrevious => {
+                self.go_to(neighbour(self.tab, tabs, action == Action::FocusNext))
+            }
             _ => {}
         }
         Handled::Taken
@@ -311,7 +312,7 @@ fn numbered_option(draft: &str, count: usize) -> Option<usize> {
 }
 
 /// Handles input that the open field did not use. Only keys that neither type nor stop the work are passed on.
-fn unused(input: &Input) -> Handled {
+fn pass_harmless_keys(input: &Input) -> Handled {
     use Action::*;
     match bindings::action(input, &[Scope::Anywhere]) {
         Some(Quit | Paste | Copy | Help | PageUp | PageDown | FullScreen | ZoomIn | ZoomOut | ZoomReset) => {

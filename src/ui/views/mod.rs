@@ -25,11 +25,15 @@ use super::app::layout::Panel;
 use super::canvas::frame::{FocusTarget, Frame, Node, NodeKind, Point, Target};
 use super::context::Context;
 use super::dialogs::Hint;
+use super::input::SelectionUnit;
 use super::input::bindings::{Action, Scope};
-use super::input::pointer::Unit;
 use super::pictures::Viewable;
 use super::widgets::menu::Item;
 use crate::protocol::{Document, OpReply};
+
+const MAX_QUOTED_BYTES: usize = 64 << 10;
+/// Cut out of its line, a secret might no longer be known for one, and would then be shown in the prompt.
+const NO_QUOTING_SECRETS: &str = "What is masked is not quoted while you are presenting";
 
 /// What the mouse does in a view. A gesture stays with the view in which it began.
 #[derive(Clone, Copy)]
@@ -38,7 +42,7 @@ pub enum MouseEvent {
     Press {
         point: Point,
         target: Target,
-        unit: Unit,
+        unit: SelectionUnit,
         shift: bool,
         ctrl: bool,
     },

@@ -1,5 +1,6 @@
 //! A text field of several rows in a dialog.
 
+use super::navigation::top_showing;
 use crate::text::editor::Editor;
 use crate::text::style::Style;
 use crate::ui::canvas::frame::Frame;
@@ -38,7 +39,8 @@ impl TextArea {
     pub fn input(&mut self, input: &Input) -> bool {
         match (input, bindings::action(input, &[Scope::Prompt])) {
             (Input::Text(text) | Input::Paste(text), _) => {
-                let room = MAX_BYTES.saturating_sub(self.editor.text().len());
+                let replaced = self.editor.selected_text().map_or(0, str::len);
+                let room = (MAX_BYTES + replaced).saturating_sub(self.editor.text().len());
                 self.editor.insert(&text[..text.floor_char_boundary(room)]);
             }
             (Input::Preedit(text), _) => self.preedit.clone_from(text),
@@ -57,8 +59,7 @@ impl TextArea {
         let cursor_row = self.editor.cursor_place().0;
         let rows = self.editor.row_count();
         let height = area.height.max(1);
-        self.first_row =
-            self.first_row.min(rows.saturating_sub(height)).clamp((cursor_row + 1).saturating_sub(height), cursor_row);
+        self.first_row = top_showing(cursor_row, self.first_row.min(rows.saturating_sub(height)), height);
         for row in (self.first_row..rows).take(area.height) {
             let place = area.take_top(1);
             if let Some(column) = paint_row(frame, place, &self.editor, row, &self.preedit) {

@@ -11,7 +11,7 @@ use marks::Marks;
 use rows::{Place, SourceRows};
 
 use super::freshness::Freshness;
-use super::{FilePlace, MouseEvent, MouseOutcome, View};
+use super::{FilePlace, MAX_QUOTED_BYTES, MouseEvent, MouseOutcome, NO_QUOTING_SECRETS, View};
 use crate::protocol::{ChangedLines, Document, Op, OpOutput, OpReply, fenced};
 use crate::text::highlight::Framing;
 use crate::text::masking::{DOT, Secrets, hide};
@@ -24,11 +24,9 @@ use crate::ui::canvas::highlights::{BlockKey, Code};
 use crate::ui::context::{Context, Intent};
 use crate::ui::dialogs::{Hint, hints};
 use crate::ui::effect::{ClipboardKind, Request};
+use crate::ui::input::SelectionUnit;
 use crate::ui::input::bindings::{Action, Scope, key_for};
-use crate::ui::input::pointer::Unit;
 use crate::ui::widgets::menu::Item;
-
-const MAX_QUOTED_BYTES: usize = 64 << 10;
 
 /// A text file of the workspace, with a current line.
 pub struct SourceView {
@@ -45,7 +43,7 @@ pub struct SourceView {
     cursor: usize,
     /// A byte to bring into the middle of the view when its size is next known, unless it is in view then.
     wanted: Option<usize>,
-    surface: PaintedArea,
+    painted: PaintedArea,
     gesture: Option<Gesture>,
     freshness: Freshness,
     /// Why the file could not be read again.
@@ -54,7 +52,7 @@ pub struct SourceView {
 
 #[derive(Clone, Copy)]
 enum Gesture {
-    Text(Unit),
+    Text(SelectionUnit),
     Scrollbar,
 }
 
@@ -70,7 +68,7 @@ impl SourceView {
             top: Place::default(),
             cursor: 0,
             wanted: None,
-            surface: PaintedArea::default(),
+            painted: PaintedArea::default(),
             gesture: None,
             freshness: Freshness::default(),
             problem: None,
@@ -78,19 +76,19 @@ impl SourceView {
     }
 
     fn scroll_by(&mut self, pixels: isize) {
-        let lowest = self.rows.lowest_top(self.surface.area.height);
+        let lowest = self.rows.lowest_top(self.painted.area.height);
         self.top = self.rows.moved(self.top, pixels).min(lowest);
     }
 
     fn bottom(&mut self) -> Place {
-        self.rows.moved(self.top, self.rows.pixels(self.surface.area.height.saturating_sub(1)))
+        self.rows.moved(self.top, self.rows.pixels(self.painted.area.height.saturating_sub(1)))
     }
 
     /// Makes a line the current one, and scrolls as little as shows it.
     fn move_to(&mut self, line: usize) {
         self.cursor = line.min(self.rows.line_count() - 1);
         let start = Place::start_of(self.cursor);
-        let highest = self.rows.moved(start, -self.rows.pixels(self.surface.area.height.saturating_sub(1)));
+        let highest = self.rows.moved(start, -self.rows.pixels(self.painted.area.height.saturating_sub(1)));
         self.top = self.top.clamp(highest, start);
     }
 
@@ -100,7 +98,7 @@ impl SourceView {
     }
 
     fn turn_page(&mut self, pages: isize) {
-        let pixels = pages * self.rows.pixels(self.surface.area.height.saturating_sub(2).max(1));
+        let pixels = pages * self.rows.pixels(self.painted.area.height.saturating_sub(2).max(1));
         self.scroll_by(pixels);
         self.cursor = self.rows.moved(Place::start_of(self.cursor), pixels).line;
         self.cursor = self.cursor_in_view();
@@ -112,17 +110,17 @@ impl SourceView {
     }
 
     /// Returns the bytes of the cluster, word or line under the pointer.
-    fn unit_at(&mut self, point: Point, unit: Unit) -> Range<usize> {
-        let half_cells = self.surface.selecting_half_cells(point);
-        let place = self.rows.moved(self.top, self.surface.y(point).cast_signed());
+    fn unit_at(&mut self, point: Point, unit: SelectionUnit) -> Range<usize> {
+        let half_cells = self.painted.selecting_half_cells(point);
+        let place = self.rows.moved(self.top, self.painted.y(point).cast_signed());
         let line_bytes = self.rows.bytes_of(place.line);
         let (text, rows) = self.rows.rows(place.line);
         let row = &rows[place.row];
         let byte = visual::position_at(row, half_cells).unwrap_or(row.anchor);
         let under = visual::at_column(row, half_cells / 2).and_then(|placed| placed.source());
         match (unit, under) {
-            (Unit::Line, _) => line_bytes,
-            (Unit::Word, Some(under)) => words::word_at(text, under.start),
+            (SelectionUnit::Line, _) => line_bytes,
+            (SelectionUnit::Word, Some(under)) => words::word_at(text, under.start),
             _ => byte..byte,
         }
     }
@@ -135,7 +133,7 @@ impl SourceView {
                 self.marks.extend_selection(bytes);
             }
             Some(Gesture::Scrollbar) => {
-                self.top = Place::start_of(self.surface.share_of(self.rows.line_count(), point));
+                self.top = Place::start_of(self.painted.share_of(self.rows.line_count(), point));
                 self.scroll_by(0);
             }
             None => {}
@@ -145,7 +143,7 @@ impl SourceView {
     /// Paints the rows in view. Returns their text if a screen reader wants it.
     fn paint_rows(&mut self, frame: &mut Frame, context: &mut Context) -> String {
         let key = BlockKey { text: *self.text_id.get_or_insert_with(|| context.highlights.new_text()), start: 0 };
-        let mut rest = self.surface.area;
+        let mut rest = self.painted.area;
         rest.height += usize::from(self.top.pixels > 0);
         let mut spoken = String::new();
         let mark_column = rest.x + self.rows.number_cells();
@@ -185,23 +183,18 @@ impl SourceView {
         let (source, rows) = self.rows.rows(index);
         let hidden = frame.masker.as_ref().map_or(&[][..], |masker| self.secrets.of(source, masker));
         let mut text = String::new();
-        for row in rows.iter().take(self.surface.area.height) {
+        for row in rows.iter().take(self.painted.area.height) {
             let row = hide(row, hidden, DOT);
             text.extend(row.spans.iter().filter(|span| span.source.is_some()).map(|span| span.text.as_str()));
         }
         let label = format!("{}: {}", index + 1, if text.trim().is_empty() { "blank" } else { &text });
-        frame.add_node(|| Node::new(NodeKind::Entry, label, self.surface.area).keyed(index).with_focus(focused));
+        frame.add_node(|| Node::new(NodeKind::Entry, label, self.painted.area).keyed(index).with_focus(focused));
     }
 
     fn paint_border(&mut self, frame: &mut Frame, border: Rect) {
         let count = self.rows.line_count();
         let shown = self.bottom().line + 1 - self.top.line;
-        if let Some((track, _)) =
-            frame.scrollbar(border, self.top.line as f32 / count as f32, shown as f32 / count as f32)
-        {
-            // The padding beside it counts too, as one column is a small target.
-            frame.hit(Rect { x: track.x - 1, width: 2, ..track }, Target::Scrollbar);
-        }
+        frame.draggable_scrollbar(border, self.top.line as f32 / count as f32, shown as f32 / count as f32);
         let (text, style) = match self.problem.clone() {
             Some(problem) => (format!(" As it last was: {problem} "), Style::fg(Role::Warning)),
             None => (format!(" line {} of {count} ", self.cursor_in_view() + 1), Style::MUTED),
@@ -233,7 +226,7 @@ impl View for SourceView {
         let earlier = std::mem::replace(&mut self.rows, SourceRows::new(document.text));
         let line = self.rows.line_like(&earlier, self.cursor);
         self.top.line = (self.top.line + line).saturating_sub(self.cursor);
-        self.rows.resize(self.surface.area.width, self.surface.row_height);
+        self.rows.resize(self.painted.area.width, self.painted.row_height);
         self.text_id = None;
         self.marks.follow(self.rows.text());
         self.cursor = line;
@@ -242,7 +235,7 @@ impl View for SourceView {
     }
 
     fn files_may_have_changed(&mut self) {
-        self.freshness.doubt();
+        self.freshness.mark_stale();
     }
 
     fn reply(&mut self, reply: &OpReply) -> bool {
@@ -265,19 +258,17 @@ impl View for SourceView {
 
     fn paint(&mut self, frame: &mut Frame, panel: Panel, focused: bool, context: &mut Context) {
         self.freshness.refresh(&mut context.outbox, || Op::ReadDocument(self.path.clone()));
-        self.surface = frame.surface(panel.inner);
-        self.rows.resize(panel.inner.width, self.surface.row_height);
+        self.painted = frame.painted_area(panel.inner);
+        self.rows.resize(panel.inner.width, self.painted.row_height);
         if let Some(place) = self.wanted.take().map(|byte| self.rows.place_of(byte))
             && (place < self.top || place > self.bottom())
         {
             self.top = self.rows.moved(place, -self.rows.pixels(panel.inner.height / 2));
         }
         self.scroll_by(0);
-        // The pane takes in the padding on its left, where the current line is marked.
-        let padding = usize::from(panel.border.width > 0);
-        let clip = Rect { x: panel.inner.x - padding, width: panel.inner.width + padding, ..panel.inner };
+        let clip = panel.with_left_padding();
         let spoken = frame.with_pane(clip, self.top.pixels, |frame| {
-            frame.hit(clip, Target::Transcript);
+            frame.hit(clip, Target::View);
             self.paint_rows(frame, context)
         });
         frame.node(NodeKind::Text, "Lines in view", panel.inner, false, || spoken);
@@ -349,7 +340,7 @@ impl View for SourceView {
             }
             MouseEvent::Drag { point, autoscroll } => {
                 if autoscroll {
-                    self.scroll_by(self.surface.autoscroll_pixels(point));
+                    self.scroll_by(self.painted.autoscroll_pixels(point));
                 }
                 self.drag(point);
             }
@@ -366,12 +357,12 @@ impl View for SourceView {
     }
 
     fn is_dragged_out(&self, point: Point) -> bool {
-        matches!(self.gesture, Some(Gesture::Text(_))) && self.surface.overshoot(point) != 0
+        matches!(self.gesture, Some(Gesture::Text(_))) && self.painted.overshoot(point) != 0
     }
 
     fn menu(&mut self, point: Option<Point>) -> Vec<Item> {
         if let Some(point) = point.filter(|_| self.marks.selected().is_none()) {
-            let byte = self.unit_at(point, Unit::Line).start;
+            let byte = self.unit_at(point, SelectionUnit::Line).start;
             self.cursor = self.rows.line_of(byte);
         }
         let place = self.place().map(|place| place.label()).unwrap_or_default();
@@ -405,12 +396,10 @@ impl View for SourceView {
         if bytes.len() > MAX_QUOTED_BYTES {
             return Err("That is too much to quote. Select less, or mention the file with @");
         }
-        // Cut out of its line, a secret might no longer be known for one.
-        if let Some(masker) = &context.appearance.masker {
-            let mut secrets = self.secrets.of(self.rows.text(), masker).iter();
-            if secrets.any(|secret| secret.start < bytes.end && bytes.start < secret.end) {
-                return Err("What is masked is not quoted while you are presenting");
-            }
+        if let Some(masker) = &context.appearance.masker
+            && self.secrets.overlap(&bytes, self.rows.text(), masker)
+        {
+            return Err(NO_QUOTING_SECRETS);
         }
         let [first, last] =
             [bytes.start, bytes.end.saturating_sub(1).max(bytes.start)].map(|byte| self.rows.line_of(byte) + 1);

@@ -15,7 +15,7 @@ pub use mouse::Button;
 use mouse::Mouse;
 use search::Search;
 
-use super::{Link, MouseEvent, MouseOutcome, View};
+use super::{Link, MAX_QUOTED_BYTES, MouseEvent, MouseOutcome, NO_QUOTING_SECRETS, View};
 use crate::protocol::{Notice, fenced};
 use crate::terminal::{Exit, Phase, Size, Terminal, text};
 use crate::text::style::{Role, Style};
@@ -34,7 +34,6 @@ use crate::util::{counted, one_line};
 const MIN_SIZE: Size = Size { columns: 10, rows: 3 };
 /// How many of its first and of its last lines a long quotation keeps.
 const QUOTED_LINES: [usize; 2] = [30, 170];
-const MAX_QUOTED_BYTES: usize = 64 << 10;
 
 /// What runs in a terminal.
 #[derive(PartialEq)]
@@ -176,7 +175,9 @@ impl TerminalView {
     /// Passes a press on, and returns `false` if the program has not asked for the mouse.
     pub fn report_press(&mut self, button: Button, point: Point) -> bool {
         let report = self.mouse.report_press(button, point, &self.terminal.emulator().term);
-        report.map(|report| self.terminal.report(&report)).is_some()
+        let Some(report) = report else { return false };
+        self.terminal.report(&report);
+        true
     }
 
     fn paint_edges(&self, frame: &mut Frame, border: Rect) {
@@ -184,9 +185,7 @@ impl TerminalView {
         let term = &emulator.term;
         let all = term.total_lines() as f32;
         let above = term.history_size() - term.grid().display_offset();
-        if let Some((track, _)) = frame.scrollbar(border, above as f32 / all, term.screen_lines() as f32 / all) {
-            frame.hit(Rect { x: track.x - 1, width: 2, ..track }, Target::Scrollbar);
-        }
+        frame.draggable_scrollbar(border, above as f32 / all, term.screen_lines() as f32 / all);
         if term.grid().display_offset() > 0 {
             frame.label_right(border.inset(2, 0).take_bottom(1), " ↓ more below ", Style::ACCENT);
         }
@@ -210,8 +209,7 @@ impl TerminalView {
         area
     }
 
-    /// Returns whether the selection holds a part of something that is masked. Cut out of its line, that might no longer
-    /// be known for a secret.
+    /// Returns whether the selection holds a part of something that is masked.
     fn selects_secret(&self, context: &Context) -> bool {
         let term = &self.terminal.emulator().term;
         let selected = text::selected_cells(term);
@@ -256,7 +254,7 @@ impl View for TerminalView {
 
     fn quotation(&mut self, context: &Context) -> Result<String, &'static str> {
         if self.selects_secret(context) {
-            return Err("What is masked is not quoted while you are presenting");
+            return Err(NO_QUOTING_SECRETS);
         }
         let selected = self.selected_text();
         let is_at_prompt = !self.terminal.has_job_in_front();
@@ -281,9 +279,9 @@ impl View for TerminalView {
         if area.width >= MIN_SIZE.columns && area.height >= MIN_SIZE.rows {
             self.terminal.resize(Size { columns: area.width, rows: area.height });
         }
-        self.mouse.surface = frame.surface(area);
+        self.mouse.painted = frame.painted_area(area);
         let is_running = self.exit().is_none();
-        frame.hit(panel.inner, Target::Transcript);
+        frame.hit(panel.inner, Target::View);
         frame.with_pane(area, 0, |frame| {
             frame.exact_panes.push(frame.current);
             let emulator = self.terminal.emulator();
@@ -356,7 +354,7 @@ impl View for TerminalView {
     }
 
     fn is_dragged_out(&self, point: Point) -> bool {
-        self.mouse.is_selecting() && self.mouse.surface.overshoot(point) != 0
+        self.mouse.is_selecting() && self.mouse.painted.overshoot(point) != 0
     }
 
     fn link_at(&mut self, point: Point) -> Option<Link> {

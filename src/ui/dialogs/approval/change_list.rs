@@ -8,10 +8,11 @@ use crate::text::line::escape_controls;
 use crate::text::style::{Role, Style};
 use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
 use crate::ui::canvas::grid::Rect;
-use crate::ui::changes::{ChangeRows, ChangeTarget, Look};
+use crate::ui::changes::{ChangeRows, ChangeTarget, PaintOptions};
 use crate::ui::context::Context;
 use crate::ui::input::bindings::Action;
 use crate::ui::screen_reader::speech::part_name;
+use crate::ui::widgets::navigation::neighbour;
 
 /// A click on a part is the choice of this number plus the part's index. Lower numbers are the dialog's buttons.
 pub const FIRST_PART: usize = 100;
@@ -67,8 +68,9 @@ impl ChangeList {
         let part = self.part();
         let count = self.files().len();
         match action {
-            Action::NextFile if count > 1 => Some(self.go_to_file((part.file + 1) % count)),
-            Action::PreviousFile if count > 1 => Some(self.go_to_file((part.file + count - 1) % count)),
+            Action::NextFile | Action::PreviousFile if count > 1 => {
+                Some(self.go_to_file(neighbour(part.file, count, action == Action::NextFile)))
+            }
             Action::MoreContext if !self.files().is_empty() => Some(self.rearrange(|rows| rows.reveal_around(part))),
             Action::FoldDiff => {
                 self.rearrange(|rows| _ = rows.present(action));
@@ -129,7 +131,7 @@ impl ChangeList {
 
     /// Changes the layout, and returns the row that now shows what was at the top.
     fn rearrange(&mut self, change: impl FnOnce(&mut ChangeRows)) -> usize {
-        let top = self.rows.spot_at(self.top);
+        let top = self.rows.anchor_at(self.top);
         change(&mut self.rows);
         self.rows.lay_out(self.rows.cells());
         self.top = self.rows.row_of(top.as_ref());
@@ -141,7 +143,7 @@ impl ChangeList {
         if cells == self.rows.cells() {
             return None;
         }
-        let top = self.rows.spot_at(self.top).filter(|_| self.top > 0);
+        let top = self.rows.anchor_at(self.top).filter(|_| self.top > 0);
         self.rows.lay_out(cells);
         top.map(|top| self.rows.row_of(Some(&top)))
     }
@@ -173,7 +175,7 @@ impl ChangeList {
             self.paint_box(frame, area.row(rows.start - shown.start), *index);
         }
         let is_left_out = |part| self.choice.taken(part) == Taken::None;
-        self.rows.paint(frame, area, shown, &Look { is_left_out: &is_left_out, pattern: None }, context);
+        self.rows.paint(frame, area, shown, &PaintOptions { is_left_out: &is_left_out, pattern: None }, context);
     }
 
     /// Paints the cursor and the box of a part, and lets a click on its row toggle it.
