@@ -16,6 +16,10 @@ use crate::util::hash_of;
 pub const DOT: &str = "•";
 
 const MIN_NAME_LENGTH: usize = 2;
+/// As the name of a user, a home folder or a machine, these identify nobody, and hiding them would spoil ordinary text.
+/// The path of the home folder is hidden all the same.
+const COMMON_NAMES: &str = "admin app build code data default demo desktop dev developer guest home host laptop linux local \
+                            localhost main me root runner server test tmp user users work workspace";
 
 /// The finder of secrets in text, with the personal names that it hides as well.
 #[derive(Debug, PartialEq)]
@@ -29,8 +33,9 @@ pub struct Masker {
 
 impl Masker {
     pub fn new(names: impl IntoIterator<Item = String>, known: Option<Arc<KnownSecrets>>) -> Self {
-        let names = names.into_iter().filter(|name| name.len() >= MIN_NAME_LENGTH && name != "localhost");
-        let names: Vec<_> = names.map(|name| name.to_ascii_lowercase()).collect();
+        let is_personal =
+            |name: &String| name.len() >= MIN_NAME_LENGTH && !COMMON_NAMES.split(' ').any(|common| common == name);
+        let names: Vec<_> = names.into_iter().map(|name| name.to_ascii_lowercase()).filter(is_personal).collect();
         let fingerprint = hash_of((&names, known.as_ref().map(|known| known.fingerprint)));
         Self { names, known, fingerprint }
     }

@@ -236,3 +236,9 @@ fn a_folded_reply_shows_no_start_of_a_secret_that_its_row_cuts() {
         assert_lacks(&screen, "zq");
     }
 }
+
+#[test]
+fn a_home_folder_with_a_common_name_is_masked_only_as_a_path() {
+    let masker = Masker::new(["/srv/day/home", "home", "robin"].map(str::to_owned), None);
+    assert_eq!(masker.apply("robin brings /srv/day/home home"), "••••• brings ••••••••••••• home");
+}
