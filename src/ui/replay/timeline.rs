@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::protocol::{Body, Entry, ReplyState, ToolCard, ToolKind};
+use crate::protocol::{Body, Entry, ReplyState, ToolCard, ToolKind, ToolState};
 
 const TYPING_TIME_PER_BYTE: Duration = Duration::from_millis(35);
 const WRITING_TIME_PER_BYTE: Duration = Duration::from_millis(9);
@@ -63,7 +63,7 @@ impl Timeline {
     pub fn push(&mut self, mut entry: Entry) {
         // Nothing will ever finish what was in progress when the session was read.
         entry.body.interrupt();
-        if is_blank(&entry.body) {
+        if is_blank(&entry.body) || is_redo(&entry.body) {
             return;
         }
         let wait = reading_time(self.entries.last().map(|entry| &entry.body));
@@ -107,6 +107,11 @@ impl Timeline {
 fn is_blank(body: &Body) -> bool {
     let Body::Reply(reply) = body else { return false };
     reply.state == ReplyState::Complete && reply.text.trim().is_empty() && reply.reasoning.is_empty()
+}
+
+/// Returns whether an entry is the card of a redo. Its undo has left the transcript, so it would reverse nothing.
+fn is_redo(body: &Body) -> bool {
+    matches!(body, Body::Tool(card) if card.name == "redo" && card.state == ToolState::Done)
 }
 
 /// Returns how long the audience gets to look at an entry before the next begins.

@@ -295,3 +295,19 @@ fn a_paste_that_comes_during_a_replay_is_dropped_and_holds_up_no_later_request()
     driver.ask("And now?");
     assert_eq!(driver.model.last_history().pop().unwrap(), "user: And now?");
 }
+
+#[test]
+fn a_turn_that_was_undone_and_redone_plays_without_either() {
+    let mut driver = after_a_turn(&[]);
+    driver.resize(100, 60);
+    for command in ["/undo", "/redo"] {
+        driver.press("Ctrl+U");
+        driver.ask_agent(command);
+    }
+    assert_has(&driver.screen(), "Redo");
+    driver.press("Ctrl+Shift+R");
+    until_loaded(&mut driver);
+    let last = play(&mut driver).pop().unwrap();
+    assert_has(&last, ANSWER);
+    assert_lacks(&last, "Redo");
+}
