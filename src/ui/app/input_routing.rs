@@ -113,7 +113,9 @@ impl App {
             Focus::Sessions => &[Scope::Sessions, Scope::List, Scope::Anywhere],
         };
         self.pointer.gave_focus &= !matches!(input, Input::Key(_));
-        if input.is_text() || matches!(input, Input::Key(_)) {
+        // Without a draft, a key that only moves is part of reading, and so need not delay an answer.
+        let is_reading = self.draft().is_empty() && matches!(input, Input::Key(chord) if chord.key.is_movement());
+        if !is_reading && (input.is_text() || matches!(input, Input::Key(_))) {
             self.context.typing.note_key(self.context.now);
         }
         let is_asking = self.has_layer(LayerKind::Request) || self.has_layer(LayerKind::Confirmation);

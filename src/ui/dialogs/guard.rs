@@ -12,6 +12,8 @@ use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::input::typing::REACTION_TIME;
 use crate::ui::input::{Input, Key};
 
+const TOO_SOON: &str = "Too soon to be an answer. Pause, then press it again";
+
 /// The drafts that answer a question of yes or no. The first for each action is the one that is shown.
 const ANSWER_WORDS: [(&str, Action); 6] = [
     ("y", Action::Approve),
@@ -119,15 +121,24 @@ impl Guard {
         }
     }
 
-    /// Returns what a key does in the first of `scopes` that binds it, if it is meant for the dialog.
-    pub fn action(&mut self, input: &Input, scopes: &[Scope], context: &Context) -> Option<Action> {
+    /// Returns what a key does in the first of `scopes` that binds it, if it is meant for the dialog. Tells the user
+    /// of an answer that has come too soon.
+    pub fn action(&mut self, input: &Input, scopes: &[Scope], context: &mut Context) -> Option<Action> {
         if input.is_text() {
             self.is_entered = false;
         }
-        let action = bindings::exact_action(input, scopes).filter(|_| self.admits(input, context))?;
+        let action = bindings::exact_action(input, scopes)?;
         // A note has only just been typed when it is sent.
-        if action.is_answer() && action != Action::RefuseWithNote && !self.is_armed(context) {
+        let needs_pause = action.is_answer() && action != Action::RefuseWithNote;
+        if !self.admits(input, context) || (needs_pause && !self.is_armed(context)) {
+            let also_edits = bindings::action(input, &[Scope::Prompt]).is_some();
+            if action.is_answer() && self.is_on_top() && !also_edits {
+                context.notify(Notice::warning(TOO_SOON));
+            }
             return None;
+        }
+        if action.is_answer() {
+            context.notices.clear_warning();
         }
         self.is_entered = true;
         Some(action)

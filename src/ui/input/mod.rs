@@ -106,6 +106,13 @@ pub enum Key {
     Function(u8),
 }
 
+impl Key {
+    pub fn is_movement(self) -> bool {
+        use Key::*;
+        matches!(self, Left | Right | Up | Down | Home | End | PageUp | PageDown)
+    }
+}
+
 /// Whose conventions the keyboard follows. It is a value, so that the keys of both can be tested on either.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Platform {

@@ -89,6 +89,24 @@ fn a_chord_leaves_the_draft_as_it_is_and_waits_for_a_pause() {
 }
 
 #[test]
+fn a_key_that_only_moves_delays_no_answer_unless_it_moves_in_a_draft() {
+    let mut driver = at_a_command();
+    driver.pause(600);
+    driver.press("End PageDown Alt+Y");
+    assert_runs(&mut driver);
+
+    let mut driver = at_a_command();
+    driver.types("wait");
+    driver.pause(600);
+    driver.press("End Alt+Y");
+    assert_waits(&mut driver);
+    assert_has(&driver.screen(), "Too soon to be an answer");
+    driver.allow();
+    assert_lacks(&driver.screen(), "Too soon");
+    assert_runs(&mut driver);
+}
+
+#[test]
 fn a_word_that_was_not_typed_for_the_question_is_a_message() {
     let ways: [fn(&mut Driver); 6] = [
         |driver| driver.input(Input::Paste("y".into())),
