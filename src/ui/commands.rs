@@ -39,7 +39,7 @@ static WINDOW_COMMANDS: LazyLock<Vec<Command<Action>>> = LazyLock::new(|| vec![
     Command::new(&["present"], "", Basics, Action::Present, "Get ready for a shared screen, or go back"),
     Command::new(&["show-keys"], "", Basics, Action::ShowKeys, "Show or hide the keys pressed while presenting"),
     Command::new(&["screenshot"], "[FILE]", Basics, Action::Screenshot, "Save a picture of the window"),
-    Command::new(&["terminal"], "", Basics, Action::InspectRenderer, "Inspect the renderer"),
+    Command::new(&["terminal"], "", Basics, Action::InspectRenderer, "Show which graphics adapter draws the window, and how"),
     Command::new(&["commands"], "", Basics, Action::Palette, "Open the command palette"),
     Command::new(&["help", "?"], "", Basics, Action::Help, "Show the help"),
     Command::new(&["quit", "exit"], "", Basics, Action::Quit, "Quit"),

@@ -6,7 +6,7 @@ use super::panels::progress::Progress;
 use super::panels::prompt::Prompt;
 use super::panels::prompt::saved_draft::SavedDraft;
 use super::parked_sessions::{DraftOwner, ParkedSessions};
-use super::views::Tabs;
+use super::views::{ReviewView, Tabs};
 use crate::protocol::*;
 
 /// The selected session as the window shows it: its state, transcript, tabs, progress and draft.
@@ -41,6 +41,14 @@ impl SessionView {
         self.progress.is_some()
     }
 
+    /// Returns whether a tool call of the running turn may be open. That is assumed if the newest entries are not loaded.
+    pub fn may_have_open_call(&self) -> bool {
+        let transcript = &self.tabs.transcript.list.transcript;
+        let bodies = transcript.slots().iter().rev().map(|slot| &slot.entry.body);
+        let mut of_turn = bodies.take_while(|body| !matches!(body, Body::Summary(_)));
+        transcript.has_newer() || of_turn.any(|body| matches!(body, Body::Tool(_)) && body.is_in_progress())
+    }
+
     pub fn is_switching(&self) -> bool {
         self.awaited_switch.is_some()
     }
@@ -54,7 +62,6 @@ impl SessionView {
     /// Asks the agent for a saved session, or for a new one with `None`.
     pub fn switch_to(&mut self, wanted: DraftOwner, context: &mut Context) {
         self.tabs.transcript.save_view(&mut context.outbox);
-        self.move_comments_to_draft();
         // A request that is sent before the agent answers would scroll this transcript to its end.
         self.park_scroll();
         let op = context.outbox.send(wanted.clone().map_or(Op::NewSession, Op::OpenSession));
@@ -79,6 +86,7 @@ impl SessionView {
         self.parked.scrolls.remove(&self.state.session);
         let own = self.own_draft();
         if in_prompt != own && in_prompt.as_ref() != Some(&self.state.session) {
+            self.park_comments(in_prompt);
             self.unpark_draft(&own, context);
         }
         self.tie_draft_to_worktree(context);
@@ -96,7 +104,32 @@ impl SessionView {
         self.parked.scrolls.entry(self.state.session.clone()).or_insert(self.tabs.transcript.list.scroll());
     }
 
+    fn park_comments(&mut self, owner: DraftOwner) {
+        if let Some((_, review)) = self.tabs.review()
+            && let Some(comments) = review.park_comments()
+        {
+            let (scope, parked) = self.parked.comments.entry(owner).or_default();
+            *scope = review.scope();
+            parked.append(comments);
+        }
+    }
+
+    /// Gives the review a session's parked comments. If its tab was closed meanwhile, it opens again in the background.
+    fn unpark_comments(&mut self, owner: &DraftOwner, context: &mut Context) {
+        let Some((scope, comments)) = self.parked.comments.remove(owner) else { return };
+        if self.tabs.review().is_none() {
+            let active = self.tabs.active_number();
+            self.tabs.open(Box::new(ReviewView::new(scope, context)));
+            self.tabs.show(active);
+        }
+        if let Some((_, review)) = self.tabs.review() {
+            review.restore_comments(scope, comments);
+        }
+    }
+
+    /// Parks what the user has written and not sent: the draft, and the review's comments.
     fn park_draft(&mut self, owner: DraftOwner, context: &mut Context) {
+        self.park_comments(owner.clone());
         self.saved_draft.save("", &mut context.outbox);
         self.saved_draft.set_owner(None, &mut context.outbox);
         self.parked.park_draft(owner, self.prompt.unsent(), &mut context.outbox);
@@ -104,6 +137,7 @@ impl SessionView {
     }
 
     fn unpark_draft(&mut self, owner: &DraftOwner, context: &mut Context) {
+        self.unpark_comments(owner, context);
         let Some(draft) = self.parked.take_draft(owner, &mut context.outbox) else { return };
         if draft.is_from_earlier_run && context.appearance.is_presenting() {
             return self.saved_draft.withhold(&draft.text, self.prompt.unsent(), &mut context.outbox);
@@ -137,7 +171,6 @@ impl SessionView {
     /// Parks all that belongs to the session that is shown, as the events of another begin.
     fn leave(&mut self, context: &mut Context) {
         let left = self.state.session.clone();
-        self.move_comments_to_draft();
         if let Some((_, review)) = self.tabs.review() {
             review.show_scope(review.scope());
         }

@@ -83,10 +83,14 @@ impl<Handler> Command<Handler> {
         &self.names[0]
     }
 
+    /// Returns whether the command needs a harness that is not among the `installed`.
+    pub fn lacks_harness(&self, installed: &[Harness]) -> bool {
+        self.harness.is_some_and(|harness| !installed.contains(&harness))
+    }
+
     /// Returns the help, marked "not installed" if the command needs a harness that is not among the `installed`.
     pub fn help_with(&self, installed: &[Harness]) -> String {
-        let is_missing = self.harness.is_some_and(|harness| !installed.contains(&harness));
-        format!("{}{}", self.help, if is_missing { " (not installed)" } else { "" })
+        format!("{}{}", self.help, if self.lacks_harness(installed) { " (not installed)" } else { "" })
     }
 
     /// Returns the command's names and argument as the help lists them, such as `/new, /clear`.

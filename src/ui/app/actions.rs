@@ -172,7 +172,7 @@ impl App {
             Action::ShowTab(number) => self.show_tab(number),
 
             Action::ToggleSidebar | Action::FocusSessions if !sidebar_fits(self.context.panels.window) => {
-                self.context.notify(Notice::warning("The window is too small for the sidebar"));
+                self.layers.push(Box::new(Picker::sessions(&self.session.state)));
             }
             Action::ToggleSidebar => self.show_sidebar(!self.sidebar_wanted),
             Action::FocusSessions if self.require_leavable() => {

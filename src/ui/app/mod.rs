@@ -199,6 +199,7 @@ impl App {
         }
         self.follow_intents();
         self.session.move_comments_to_draft();
+        self.session.parked.move_comments_to_drafts(&mut self.context.outbox);
         let message = std::mem::take(&mut self.context.commit_message);
         if !message.is_empty() {
             // It comes after the draft, and without its command, so that Enter does not commit by surprise.
@@ -284,7 +285,7 @@ impl App {
             EventKind::ApprovalAsked(approval) => {
                 let layer: Box<dyn Layer> = match approval.subject {
                     ApprovalRequest::Questions(questions) => Box::new(Form::new(approval.id, questions, now)),
-                    _ => Box::new(ApprovalDialog::new(approval, context)),
+                    _ => Box::new(ApprovalDialog::new(approval, &self.session, context)),
                 };
                 self.open_unasked(layer);
             }

@@ -108,7 +108,8 @@ impl App {
         let focus = self.panels_have_keyboard(held_back).then_some(self.focus);
 
         let progress = self.session.progress.as_ref();
-        header::paint(frame, panels.header, &self.session.state, progress, notices.badge.as_ref(), &spoken);
+        let needs_user = self.layers.iter().any(|layer| layer.needs_user());
+        header::paint(frame, panels.header, &self.session.state, progress, needs_user, notices.badge.as_ref(), &spoken);
         if let Some(panel) = panels.sidebar {
             self.sidebar.paint(frame, panel, &self.session.state, focus == Some(Focus::Sessions));
         }
@@ -236,7 +237,8 @@ impl App {
         });
         let view = self.session.tabs.view(number);
         if view.is_empty() {
-            welcome::paint(frame, panel.inner, &self.session.state.status, &self.context.commands, focused);
+            let is_covered = self.layers.iter().any(|layer| layer.is_centred());
+            welcome::paint(frame, panel.inner, &self.session.state.status, &self.context.commands, focused, is_covered);
             self.context.search_position = (0, 0);
         } else {
             paint_in_node(view, number, frame, panel, focused, &mut self.context);

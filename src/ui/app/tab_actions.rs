@@ -12,7 +12,7 @@ use crate::ui::pictures::Viewable;
 use crate::ui::views::{CODING_TAB, FilePlace, ReviewView};
 
 impl App {
-    /// Shows a tab. A document takes the focus, and the Coding tab gives it to the prompt.
+    /// Shows a tab. A document takes the focus, and the transcript gives it to the prompt.
     pub(super) fn show_tab(&mut self, number: usize) {
         if self.session.tabs.show(number) {
             self.focus = if number == CODING_TAB { Focus::Prompt } else { Focus::Viewer };

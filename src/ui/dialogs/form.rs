@@ -82,6 +82,11 @@ impl Form {
         options.chain((!self.is_own()).then_some(other)).collect()
     }
 
+    /// Returns whether the tabs are shown. A single question has no other tab to go to until it is answered.
+    fn has_tabs(&self) -> bool {
+        !self.is_own() && self.open_tabs() > 1
+    }
+
     fn open_tabs(&self) -> usize {
         self.questions.len() + usize::from(self.answers.iter().all(Option::is_some))
     }
@@ -193,7 +198,7 @@ impl Form {
             ("Esc", "stop"),
             (&key_in(Scope::Form, Action::FocusNext), "next"),
         ];
-        frame.hints(self.area, &hints[..hints.len() - usize::from(self.is_own())]);
+        frame.hints(self.area, &hints[..hints.len() - usize::from(!self.has_tabs())]);
     }
 
     fn rows(&self, cells: usize, masked: impl Fn(&str) -> String) -> Vec<Row> {
@@ -375,7 +380,7 @@ impl Layer for Form {
     }
 
     fn reserve(&mut self, panels: &mut Panels) {
-        let others = usize::from(!self.is_own()) + usize::from(self.field.is_some());
+        let others = usize::from(self.has_tabs()) + usize::from(self.field.is_some());
         self.area = panels.dock(|cells| self.rows(cells, str::to_owned).len() + others);
     }
 
@@ -390,7 +395,7 @@ impl Layer for Form {
             if self.is_own() { "Before it starts" } else { "The model asks" },
             if has_keys { Role::Accent } else { Role::Border },
             |frame, mut body| {
-                if !self.is_own() {
+                if self.has_tabs() {
                     let row = body.take_top(1);
                     frame.group(|| Node::new(NodeKind::Tabs, "Questions", row), |frame| self.paint_tabs(frame, row));
                 }

@@ -18,6 +18,20 @@ use crate::ui::widgets::pager::Pager;
 const MAX_WIDTH: usize = 104;
 const MAX_BAR_WIDTH: usize = 40;
 
+/// What the help opens on, since a newcomer needs it first.
+const FIRST_KEYS: [(Action, &str); 10] = [
+    (Action::Send, "Send a request. In it, @ names a file, and / starts a command"),
+    (Action::Newline, "Start a new line"),
+    (Action::Escape, "Stop the work, or close a dialog"),
+    (Action::Approve, "Allow an edit or a command"),
+    (Action::Refuse, "Refuse it"),
+    (Action::CycleMode, "Change the mode: ask, plan or accept edits"),
+    (Action::Review, "Review the changes. /undo takes the last turn back"),
+    (Action::NewSession, "Start a new session"),
+    (Action::PickModel, "Choose a model"),
+    (Action::Palette, "Search all the commands"),
+];
+
 /// A scrolling dialog of read-only sections.
 pub struct InfoDialog {
     title: String,
@@ -63,9 +77,21 @@ impl InfoDialog {
             let own = registry
                 .offered()
                 .filter(|command| needs.contains(&command.needs) && !matches!(command.handler, Handler::Prompt));
-            (title, own.map(|command| InfoRow::new(command.usage(), command.help_with(&status.harnesses))).collect())
+            let (missing, usable): (Vec<_>, Vec<_>) = own.partition(|command| command.lacks_harness(&status.harnesses));
+            let mut rows: Vec<_> = usable.iter().map(|command| InfoRow::new(command.usage(), &command.help)).collect();
+            if !missing.is_empty() {
+                // A harness has a second command that lets it write, and one name is enough for both.
+                let readers = missing.iter().filter(|command| !command.name().ends_with('!'));
+                let names: Vec<_> = readers.map(|command| format!("/{}", command.name())).collect();
+                rows.push(InfoRow::new("Not installed", names.join(", ")));
+            }
+            (title, rows)
         };
-        let mut sections: Vec<Section> = commands::GROUPS.map(commands).into();
+        let first_keys = FIRST_KEYS.into_iter().filter(|(action, _)| commands::is_offered(*action, registry));
+        let first_keys = first_keys.map(|(action, meaning)| InfoRow::new(bindings::key_for(action), meaning));
+        let mut sections: Vec<Section> =
+            vec![("To begin with", first_keys.filter(|row| !row.name.is_empty()).collect())];
+        sections.extend(commands::GROUPS.map(commands));
         let prompts = registry.offered().filter(|command| matches!(command.handler, Handler::Prompt));
         sections
             .push(("Custom commands", prompts.map(|command| InfoRow::new(command.usage(), &command.help)).collect()));
@@ -130,6 +156,10 @@ fn bar(figure: &str, share: f32, cells: usize) -> Line {
 }
 
 impl Layer for InfoDialog {
+    fn is_centred(&self) -> bool {
+        true
+    }
+
     fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         if let Some(actions) = self.actions.take_if(|_| input.chord().is_some_and(|chord| chord.key == Key::Enter)) {
             context.intents.push(Intent::SetupPrompt(actions));
@@ -160,12 +190,18 @@ impl Layer for InfoDialog {
         self.lay_out(context.panels.overlay(MAX_WIDTH, usize::MAX).inset(2, 1).width, frame);
         let area = context.panels.overlay(MAX_WIDTH, self.rows.len() + 2);
         dialog(frame, area, &self.title, Role::Accent, |frame, mut body| {
+            let overflows = self.rows.len() > body.height;
             for line in &self.rows[self.pager.rows(frame, area, body.height, self.rows.len())] {
                 frame.line(body.take_top(1), line, &[]);
             }
-            let hints =
-                [("Enter", "actions"), ("Esc", "close"), ("↑↓", "scroll"), ("[ ]", "section"), ("Ctrl+Y", "copy")];
-            frame.hints(area, &hints[usize::from(self.actions.is_none())..]);
+            let hints = [
+                self.actions.is_some().then_some(("Enter", "actions")),
+                Some(("Esc", "close")),
+                overflows.then_some(("↑↓", "scroll")),
+                (overflows && self.headings.len() > 1).then_some(("[ ]", "section")),
+                Some(("Ctrl+Y", "copy")),
+            ];
+            frame.hints(area, &hints.into_iter().flatten().collect::<Vec<_>>());
         });
     }
 }

@@ -73,6 +73,10 @@ impl LineInput {
 }
 
 impl Layer for LineInput {
+    fn is_centred(&self) -> bool {
+        true
+    }
+
     fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         match bindings::action(input, &[Scope::Menu]) {
             Some(Action::Activate) if !self.field.text().trim().is_empty() => {

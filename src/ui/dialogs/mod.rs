@@ -135,6 +135,16 @@ pub trait Layer {
         true
     }
 
+    /// Returns whether the layer holds up the work although no turn is running.
+    fn needs_user(&self) -> bool {
+        false
+    }
+
+    /// Returns whether the layer lies over the middle of the view.
+    fn is_centred(&self) -> bool {
+        false
+    }
+
     /// Returns what the prompt's border says while the layer is on top.
     fn prompt_hints(&self, _: &Context) -> Vec<Hint> {
         Vec::new()

@@ -7,7 +7,8 @@ use nucleo_matcher::{Matcher, Utf32String};
 
 use super::{Handled, Layer, dialog, dismiss};
 use crate::protocol::{
-    CommandRegistry, Handler, ModelChoice, Op, OpId, OpOutput, OpReply, SearchHit, SetupPrompt, Status,
+    ClientState, CommandRegistry, Handler, ModelChoice, Op, OpId, OpOutput, OpReply, SearchHit, SessionSummary,
+    SetupPrompt, Status,
 };
 use crate::text::line::escape_controls;
 use crate::text::places::split_line;
@@ -19,6 +20,7 @@ use crate::ui::canvas::frame::{Frame, Node, NodeKind};
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{Action, Scope, key_in};
+use crate::ui::other_sessions;
 use crate::ui::views::FilePlace;
 use crate::ui::widgets::field::Field;
 use crate::ui::widgets::menu::{Item, Menu, MenuEvent};
@@ -180,6 +182,22 @@ impl Picker {
         Self::new(title, Source::Fixed, items.collect(), "No request matches.")
     }
 
+    /// Lists the sessions, for a window that has no room for the sidebar.
+    pub fn sessions(state: &ClientState) -> Self {
+        let item = |session: &SessionSummary| {
+            let remark = match state.live.iter().find(|live| live.id == session.id) {
+                _ if session.id == state.session => "open".to_owned(),
+                Some(live) => other_sessions::mark(live).0,
+                None => String::new(),
+            };
+            Item { remark, ..Item::new(session.title.clone(), Intent::OpenSession(session.id.clone(), None)) }
+        };
+        let none = if state.sessions.is_empty() { "No session has been saved yet." } else { "No session matches." };
+        let mut picker = Self::new("Open a session", Source::Fixed, state.sessions.iter().map(item).collect(), none);
+        picker.menu.selected = state.sessions.iter().position(|session| session.id == state.session).unwrap_or(0);
+        picker
+    }
+
     pub fn search(words: &str, context: &mut Context) -> Self {
         let mut picker =
             Self { filter: Field::holding(words), ..Self::new("Search the sessions", Source::Search, Vec::new(), "") };
@@ -290,6 +308,10 @@ impl Picker {
 }
 
 impl Layer for Picker {
+    fn is_centred(&self) -> bool {
+        true
+    }
+
     fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         let before = self.filter.text().to_owned();
         match (self.menu.input(input, context), &self.source) {

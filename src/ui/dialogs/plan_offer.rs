@@ -101,6 +101,10 @@ impl Layer for PlanOffer {
         self.area.height >= 3
     }
 
+    fn needs_user(&self) -> bool {
+        true
+    }
+
     fn prompt_hints(&self, _: &Context) -> Vec<Hint> {
         hints(&[(&key_for(Action::Send), "send the plan back with what to change")])
     }

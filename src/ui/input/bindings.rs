@@ -276,7 +276,7 @@ pub const BINDINGS: &[Binding] = {
         bind(Anywhere, &["Shift+Tab"], FocusPrevious, "Focus the previous panel"),
         bind(Anywhere, &["Alt+1"], FocusSessions, "Focus the sessions"),
         bind(Anywhere, &["Alt+2"], FocusPrompt, "Focus the prompt"),
-        bind(Anywhere, &["Alt+3"], ShowTab(3), "Go back to Coding"),
+        bind(Anywhere, &["Alt+3"], ShowTab(3), "Go back to the transcript"),
         bind(Anywhere, &["Alt+4"], ShowTab(4), "Show the first tab"),
         bind(Anywhere, &["Alt+5"], ShowTab(5), "Show the second tab"),
         bind(Anywhere, &["Alt+6"], ShowTab(6), "Show the third tab"),

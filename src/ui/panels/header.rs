@@ -50,11 +50,13 @@ fn modes(state: &ClientState) -> impl Iterator<Item = (String, Role)> {
 }
 
 /// Paints the header with `notice` in its badge. A screen reader is told `spoken` there, wherever that is shown.
+/// `needs_user` says that a dialog waits for an answer between turns.
 pub fn paint(
     frame: &mut Frame,
     panel: Panel,
     state: &ClientState,
     progress: Option<&Progress>,
+    needs_user: bool,
     notice: Option<&Notice>,
     spoken: &str,
 ) {
@@ -77,7 +79,7 @@ pub fn paint(
         _ if status.connection == Connection::Connecting => (("◌", Role::Warning), "Connecting"),
         _ if status.connection == Connection::Lost => (("◌", Role::Warning), "Reconnecting"),
         _ if progress.is_some_and(|progress| progress.awaiting_approval) => (("◆", Role::Warning), "Needs you"),
-        _ if status.wanted_input().is_some() => (("◆", Role::Warning), "Needs you"),
+        _ if needs_user || status.wanted_input().is_some() => (("◆", Role::Warning), "Needs you"),
         _ if matches!(status.saving, Saving::Fails(_)) => {
             (level_mark(Level::Warning), if working { "Working, not saved" } else { "Not saved" })
         }

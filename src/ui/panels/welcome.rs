@@ -39,11 +39,19 @@ fn add_nodes(frame: &mut Frame, area: Rect, status: &Status, focused: bool) {
     });
 }
 
-pub fn paint(frame: &mut Frame, area: Rect, status: &Status, commands: &CommandRegistry<Action>, focused: bool) {
+/// Paints the welcome. While a dialog covers it the wordmark is left out, since a part of that looks like a fault.
+pub fn paint(
+    frame: &mut Frame,
+    area: Rect,
+    status: &Status,
+    commands: &CommandRegistry<Action>,
+    focused: bool,
+    is_covered: bool,
+) {
     add_nodes(frame, area, status, focused);
     let text = |text: &str, style| Line::default().with(clip(text, area.width), style);
     let mut lines = if area.width > WORDMARK[0].chars().count() && area.height >= 16 {
-        WORDMARK.map(|row| text(row, Style::ACCENT)).to_vec()
+        WORDMARK.map(|row| text(if is_covered { "" } else { row }, Style::ACCENT)).to_vec()
     } else {
         vec![text("zcoder", Style::ACCENT.bold())]
     };

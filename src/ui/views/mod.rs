@@ -15,7 +15,7 @@ pub use document::DocumentView;
 pub use entry_list::Scroll;
 pub use link::{FilePlace, Link};
 pub use picture::PictureView;
-pub use review::ReviewView;
+pub use review::{Comments, ReviewView};
 pub use source::SourceView;
 pub use tabs::{CODING_TAB, Strip, Tabs};
 pub use terminal::{Button, Program, TerminalView};

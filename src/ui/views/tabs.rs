@@ -200,11 +200,11 @@ impl Tabs {
             let is_unique = paths.iter().filter(|other| other.rsplit('/').next() == Some(name)).count() == 1;
             Some((number_of(index), if is_unique { name } else { path }))
         });
-        let coding = (strip != Strip::Others).then_some((CODING_TAB, "Coding"));
-        let room = area.width.saturating_sub(if coding.is_some() { 12 } else { 1 });
+        let transcript = (strip != Strip::Others).then_some((CODING_TAB, "Transcript"));
+        let room = area.width.saturating_sub(if transcript.is_some() { 16 } else { 1 });
         let longest_name = (room / self.recent.len().max(1)).saturating_sub(7).max(1);
         area = frame.write(area, " ", Style::TEXT);
-        for (number, name) in coding.into_iter().chain(others) {
+        for (number, name) in transcript.into_iter().chain(others) {
             let style = match strip {
                 _ if number == self.active_number() => Style::SELECTED.bold(),
                 Strip::Others if Some(number) == self.latest_number() => Style::TEXT.bold(),

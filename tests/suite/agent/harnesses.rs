@@ -199,11 +199,10 @@ fn opencode_has_a_picker_and_the_help_says_what_is_missing() {
     driver.types("claude");
     assert_lacks(&driver.screen(), "/claude!");
     driver.press("Esc F1");
-    let help = driver.resize(140, 90);
-    assert_eq!(
-        (help.matches("(not installed)").count(), help.contains("Antigravity, read-only (not installed)")),
-        (2, true)
-    );
+    let help = driver.resize(140, 120);
+    let missing = help.lines().find(|row| row.contains("Not installed")).unwrap();
+    assert_eq!((missing.matches('/').count(), missing.contains("/agy")), (1, true), "{missing}");
+    assert_lacks(&help, "Antigravity");
 }
 
 #[test]

@@ -118,3 +118,18 @@ fn the_repl_asks_in_lines() {
     terminal.until("Going on");
     assert_has(&model.last_history().pop().unwrap(), "Which way? → New file\nTests too? → Only the fast ones");
 }
+
+#[test]
+fn a_single_question_has_no_tabs_at_first_and_its_card_wraps_at_words() {
+    let question = format!("{}?", "unmistakable ".repeat(9).trim_end());
+    let call = calls("ask_user", json!({"questions": [{"question": question, "options": ["Yes", "No"]}]}));
+    let mut driver = Driver::chatting([call]);
+    driver.resize(70, 40);
+    driver.send("go");
+    assert_lacks(&driver.until_armed("The model asks"), "Confirm");
+    driver.allow();
+    assert_has(&driver.screen(), "✓ 1   ✓ Confirm");
+    driver.press("Esc");
+    let screen = driver.until("Stopped after");
+    assert_eq!(screen.matches("unmistakable").count(), 9, "{screen}");
+}

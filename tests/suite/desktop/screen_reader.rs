@@ -65,7 +65,7 @@ fn a_screen_reader_does_a_whole_task_over_at_spi() {
     let terminal = reader.until_focus("terminal", "Shell");
     window.send("echo $((6 * 7))");
     wait_for("the output", || reader.text(&terminal).filter(|text| text.contains("42\n")));
-    reader.click(&reader.find("tab", "Coding"));
+    reader.click(&reader.find("tab", "Transcript"));
     reader.until_focus("entry", "Prompt");
 }
 

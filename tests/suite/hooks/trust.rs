@@ -172,6 +172,7 @@ fn the_window_asks_before_the_first_request_and_remembers_either_answer() {
     let mut driver = Driver::open(project.into(), Model::answering(|_| says("Done")).into(), &["--yes"], None);
     driver.send("one");
     assert_has(&driver.until_armed("Trust this project?"), "echo x >> ../ran");
+    assert_lacks(&driver.screen(), "as a note");
     driver.refuse();
     driver.until_idle();
     let mut driver = driver.reopen(&[]);

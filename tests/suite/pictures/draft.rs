@@ -264,7 +264,7 @@ fn the_editors_text_goes_to_its_own_session_and_quitting_waits_for_it() {
     driver.press("Ctrl+Shift+G Ctrl+Shift+Q");
     driver.until("The draft is open in your editor");
     assert!(!driver.has_quit);
-    driver.click("3 Coding");
+    driver.click("3 Transcript");
     driver.press("Ctrl+N");
     driver.until_screen("a new session", |screen| !screen.contains("One"));
     let reply = Reply::DraftEdited { original: "short".to_owned(), edited: "longer".to_owned() };

@@ -246,6 +246,15 @@ fn a_draft_for_a_worktree_is_saved_under_its_session_and_not_for_the_next_window
 }
 
 #[test]
+fn the_approval_of_a_command_names_the_worktree() {
+    let mut driver = window(repository(), &[], vec![("alpha?", vec![runs("touch made")])]);
+    driver.send("/worktree spare");
+    driver.until("new worktree");
+    driver.send("alpha?");
+    assert_has(&driver.until("Run this command?"), "in the worktree spare");
+}
+
+#[test]
 fn what_is_typed_after_a_refused_worktree_reaches_no_session() {
     let mut driver = window(Project::new(&[]), &[], vec![("alpha?", vec![hangs_after("Alpha")])]);
     start(&mut driver, "alpha?");

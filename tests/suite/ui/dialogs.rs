@@ -33,9 +33,13 @@ fn the_palette_matches_letters_in_order_and_keeps_the_draft() {
 fn the_help_lists_both_tables_and_keeps_its_place_through_a_resize() {
     let mut driver = Driver::chatting([]);
     driver.send("/?");
-    let whole = driver.resize(140, 360);
+    let whole = driver.resize(140, 380);
     for command in window_commands().all() {
-        assert_has(&whole, &command.usage());
+        let is_folded = command.lacks_harness(&[]);
+        assert_has(
+            &whole,
+            &if is_folded { format!("/{}", command.name().trim_end_matches('!')) } else { command.usage() },
+        );
     }
     for binding in BINDINGS {
         assert_has(&whole, &binding.keys.join(", "));
@@ -43,7 +47,8 @@ fn the_help_lists_both_tables_and_keeps_its_place_through_a_resize() {
 
     let top = |screen: String| screen.lines().skip_while(|line| !line.contains("─ Help ─")).nth(1).unwrap().to_owned();
     driver.resize(140, 30);
-    driver.types("]]]]]]]]][");
+    assert_has(&top(driver.screen()), "To begin with");
+    driver.types("]]]]]]]]]][");
     assert_has(&top(driver.screen()), "In the prompt");
     assert_has(&top(driver.resize(40, 20)), "In the prompt");
     driver.types("q");
@@ -102,4 +107,35 @@ fn a_notice_too_long_for_the_border_is_shown_whole() {
     driver.resize(60, 24);
     driver.send("/nonesuch");
     assert_has(&driver.screen(), "sends it as text.");
+}
+
+#[test]
+fn a_dialog_that_fits_offers_no_scrolling_and_cuts_no_wordmark() {
+    let mut driver = Driver::chatting([]);
+    assert_has(&driver.resize(120, 40), "██");
+    driver.send("/hooks");
+    let screen = driver.until("Esc close · Ctrl+Y copy");
+    assert_lacks(&screen, "██");
+    driver.press("Esc");
+    assert_has(&driver.screen(), "██");
+    driver.press("F1");
+    assert_has(&driver.screen(), "↑↓ scroll · [ ] section");
+}
+
+#[test]
+fn a_window_without_room_for_the_sidebar_lists_the_sessions_in_a_picker() {
+    let mut driver = Driver::chatting([says("First answer"), says("Second answer")]);
+    driver.ask("apples");
+    driver.press("Ctrl+N");
+    driver.until_screen("a new session", |screen| !screen.contains("First answer"));
+    driver.ask("pears");
+    driver.resize(56, 30);
+    for key in ["Alt+1", "Ctrl+B"] {
+        driver.press(key);
+        assert_has(&driver.until("apples"), "Open a session");
+        driver.press("Esc");
+    }
+    driver.send("/sessions");
+    driver.enter("app");
+    driver.until("First answer");
 }

@@ -21,7 +21,7 @@ fn four_tabs_keep_their_numbers_and_a_fifth_file_takes_the_longest_unused() {
         ("e.md", "Text E"),
     ];
     let mut driver = Driver::new(&files, &[], []);
-    assert_has(&open(&mut driver, "a.md", "Text A"), "[3 Coding] [4 a.md ×]");
+    assert_has(&open(&mut driver, "a.md", "Text A"), "[3 Transcript] [4 a.md ×]");
     assert_lacks(&open(&mut driver, "docs/b c.md", "Text B"), "#");
     let absolute = driver.project.root.join("c.markdown");
     open(&mut driver, absolute.to_str().unwrap(), "Text C");
@@ -37,7 +37,7 @@ fn four_tabs_keep_their_numbers_and_a_fifth_file_takes_the_longest_unused() {
     assert_has(&driver.screen(), "Text A");
     assert_has(&open(&mut driver, "docs/b c.md", "Text B"), "[5 e.md ×] [6 b c.md ×]");
     (0..4).for_each(|_| driver.click("×"));
-    assert_lacks(&driver.screen(), "Coding");
+    assert_lacks(&driver.screen(), "[3 Transcript]");
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn what_is_no_text_file_of_the_workspace_or_is_too_large_or_secret_is_refused() 
         ("link.md", "outside the workspace"),
         ("pipe.md", "not a regular file"),
     ] {
-        assert_lacks(&open(&mut driver, path, reason), "Coding");
+        assert_lacks(&open(&mut driver, path, reason), "[3 Transcript]");
         assert_eq!(driver.app.draft(), format!("/open {path}"));
     }
 }

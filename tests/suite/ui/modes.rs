@@ -51,6 +51,14 @@ fn planning_runs_what_only_reads_and_changes_nothing_even_with_yes() {
 }
 
 #[test]
+fn the_header_calls_the_user_for_as_long_as_a_plan_waits() {
+    let mut driver = at_a_plan([]);
+    assert_has(&driver.screen(), "Needs you");
+    driver.press("Esc");
+    assert_lacks(&driver.screen(), "Needs you");
+}
+
+#[test]
 fn an_accepted_plan_is_carried_out_with_or_without_asking() {
     for (key, asks) in [("Alt+Y", true), ("Alt+A", false)] {
         let mut driver = at_a_plan([writes("a.txt"), says("Carried out")]);

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::json;
+use zcoder_gui::ui::effect::FileRequest;
 use zcoder_gui::ui::input::Input;
 
 use crate::support::driver::Driver;
@@ -208,6 +209,72 @@ fn comments_that_were_not_sent_are_kept_in_the_draft() {
         leave(&mut driver);
         assert_has(driver.app.draft(), "+fresh\n```\nDrop this");
     }
+}
+
+/// Writes a comment and a draft, and goes to a new session.
+fn away_from_a_comment() -> Driver {
+    let mut driver = reviewing([says("Will do")]);
+    driver.click("fresh");
+    driver.press("Enter");
+    driver.enter("Drop this");
+    driver.types("half a thought");
+    driver.press("Ctrl+N");
+    driver.until("New session");
+    driver
+}
+
+#[test]
+fn comments_wait_in_the_review_of_their_own_session() {
+    for closes_review in [false, true] {
+        let mut driver = away_from_a_comment();
+        driver.press("Alt+4");
+        assert_lacks(&driver.screen(), "Send 1 comment");
+        if closes_review {
+            driver.press("Ctrl+W");
+        }
+        assert_eq!(driver.app.draft(), "");
+        driver.press("Alt+1 Down");
+        driver.until("Done");
+        assert_eq!(driver.app.draft(), "half a thought");
+        driver.press("Alt+4");
+        driver.until("Drop this");
+        driver.click("Send 1 comment");
+        driver.until("Will do");
+        assert_has(&driver.model.last_history().pop().unwrap(), "+fresh\n```\nDrop this");
+    }
+}
+
+#[test]
+fn quitting_saves_the_comments_of_another_session_with_its_draft() {
+    let mut driver = away_from_a_comment();
+    driver.app.leave();
+    driver.frame();
+    let has_both = |text: &str| text.ends_with("Drop this\n\nhalf a thought");
+    assert!(driver.saved.iter().any(|file| matches!(file, FileRequest::ParkDraft(Some(_), text) if has_both(text))));
+    assert_eq!(driver.app.draft(), "");
+}
+
+#[test]
+fn enter_between_two_files_comments_on_the_nearest_line() {
+    let mut driver = reviewing([]);
+    driver.press("Alt+J Up Enter");
+    assert_has(&driver.screen(), "Comment on list:20");
+    driver.enter("One more");
+    assert_has(&driver.screen(), "Send 1 comment");
+    assert_eq!(driver.model.chats().len(), 2);
+}
+
+#[test]
+fn a_turn_without_a_model_does_not_say_how_long_it_took() {
+    let mut driver = reviewing([]);
+    driver.press("Alt+Down Alt+Down Alt+Z");
+    driver.until("+2 -1 in all");
+    driver.press("Alt+3");
+    let screen = driver.until_idle();
+    assert_has(&screen, "hunk 2 of list");
+    // On a busy machine the revert may take a second, which is worth saying.
+    let mut costs = screen.lines().filter(|row| row.contains("Worked for 0."));
+    assert!(costs.all(|row| row.contains("tokens")), "{screen}");
 }
 
 #[test]

@@ -28,7 +28,11 @@ pub struct ExactText {
 }
 
 enum Kind {
-    Command { directory: String, rules: Vec<String> },
+    /// `place` says in words where the command runs.
+    Command {
+        place: String,
+        rules: Vec<String>,
+    },
     Json,
     Prose,
 }
@@ -36,12 +40,12 @@ enum Kind {
 impl ExactText {
     pub fn command(
         command: &str,
-        directory: String,
+        place: String,
         rules: Vec<String>,
         caution: Option<String>,
         context: &mut Context,
     ) -> Self {
-        Self::new(command, Kind::Command { directory, rules }, caution, context)
+        Self::new(command, Kind::Command { place, rules }, caution, context)
     }
 
     pub fn other(text: &str, is_json: bool, caution: String, context: &mut Context) -> Self {
@@ -75,11 +79,11 @@ impl ExactText {
         self.rows = match &self.kind {
             Kind::Json => as_code(Breaks::Anywhere),
             Kind::Prose => as_code(Breaks::Words),
-            Kind::Command { directory, rules } => {
+            Kind::Command { place, rules } => {
                 let rule_rows = |rule: &String| {
                     plain(&format!("Rule to save: {rule} …"), Style::fg(Role::Info), cells, Breaks::Anywhere)
                 };
-                command_rows(&self.text, directory, cells).into_iter().chain(rules.iter().flat_map(rule_rows)).collect()
+                command_rows(&self.text, place, cells).into_iter().chain(rules.iter().flat_map(rule_rows)).collect()
             }
         };
         if let Some(caution) = &self.caution {
@@ -92,8 +96,8 @@ impl ExactText {
         // A line break is only a pause to the ear, and two commands would pass for one.
         let mark = if matches!(self.kind, Kind::Command { .. }) { "\nNext line: " } else { "\n" };
         let mut lines = vec![speech.exact(&self.text).replace('\n', mark)];
-        if let Kind::Command { directory, rules } = &self.kind {
-            lines.push(speech.exact(&format!("Runs {}.", place_of(directory))));
+        if let Kind::Command { place, rules } = &self.kind {
+            lines.push(speech.exact(&format!("Runs {place}.")));
             lines.extend(rules.iter().map(|rule| speech.exact(&format!("Rule to save: {rule} …"))));
         }
         lines.extend(self.caution.iter().map(|caution| format!("Warning: {}", speech.exact(caution))));
@@ -101,7 +105,7 @@ impl ExactText {
     }
 
     pub fn holds_secrets(&mut self, masker: &Masker) -> bool {
-        matches!(&self.kind, Kind::Command { directory, .. } if !masker.ranges(directory).is_empty())
+        matches!(&self.kind, Kind::Command { place, .. } if !masker.ranges(place).is_empty())
             || !self.secrets.of(&self.text, masker).is_empty()
     }
 
@@ -142,7 +146,7 @@ fn with_lookalike_spaces_spelled(command: &str) -> String {
         .collect()
 }
 
-fn command_rows(command: &str, directory: &str, cells: usize) -> Vec<Line> {
+fn command_rows(command: &str, place: &str, cells: usize) -> Vec<Line> {
     let mut rows = plain(command, Style::TEXT, cells.saturating_sub(2), Breaks::Anywhere);
     // A wrapped row must not pass for a new line of the script, nor the other way round.
     for row in &mut rows {
@@ -154,14 +158,16 @@ fn command_rows(command: &str, directory: &str, cells: usize) -> Vec<Line> {
         row.code = Some(0);
         hang(std::slice::from_mut(row), &Line::default().with(mark, Style::MUTED), &Line::default());
     }
-    rows.extend(plain(&place_of(directory), Style::MUTED, cells, Breaks::Anywhere));
+    rows.extend(plain(place, Style::MUTED, cells, Breaks::Anywhere));
     rows
 }
 
-fn place_of(directory: &str) -> String {
-    if directory.is_empty() {
-        "in the workspace".to_owned()
-    } else {
-        format!("in {}/", directory.trim_end_matches('/'))
+/// Returns where a command runs, in words. `directory` is relative to the session's worktree, if it has one.
+pub fn place_of(directory: &str, worktree: Option<&str>) -> String {
+    match (directory.trim_end_matches('/'), worktree) {
+        (_, None) if directory.is_empty() => "in the workspace".to_owned(),
+        (_, Some(name)) if directory.is_empty() => format!("in the worktree {name}"),
+        (folder, None) => format!("in {folder}/"),
+        (folder, Some(name)) => format!("in {folder}/ of the worktree {name}"),
     }
 }

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use change_list::{ChangeList, FIRST_PART};
 use content::Content;
-use exact_text::ExactText;
+use exact_text::{ExactText, place_of};
 
 use super::guard::{Guard, Sent, answer_word, button_key, typed_key};
 use super::{Handled, Hint, Layer, LayerKind, keyed_dialog};
@@ -28,6 +28,7 @@ use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{Action, Scope, key_for};
 use crate::ui::screen_reader::speech::Speech;
+use crate::ui::session_view::SessionView;
 use crate::ui::widgets::buttons::{self, Button};
 use crate::ui::widgets::pager::Pager;
 use crate::ui::widgets::toolbar;
@@ -70,10 +71,15 @@ pub struct ApprovalDialog {
 }
 
 impl ApprovalDialog {
-    pub fn new(approval: Approval, context: &mut Context) -> Self {
+    pub fn new(approval: Approval, session: &SessionView, context: &mut Context) -> Self {
         let rules = approval.subject.rules().len();
         let rule_noun = approval.subject.rule_noun();
-        let takes_note = !matches!(approval.subject, ApprovalRequest::Restore { .. });
+        let takes_note = match approval.subject {
+            ApprovalRequest::Restore { .. } => false,
+            // A question of trust belongs to no call, so there is no result in which a model could read the note.
+            ApprovalRequest::External { .. } => session.may_have_open_call(),
+            _ => true,
+        };
         let mut list = |changes| Content::Changes(ChangeList::new(changes, context));
         let (title, kind, content) = match approval.subject {
             ApprovalRequest::Edit(files) => {
@@ -87,7 +93,8 @@ impl ApprovalDialog {
             }
             ApprovalRequest::Command { command, directory, background, rules, caution } => {
                 let title = if background { "Run this command in the background?" } else { "Run this command?" };
-                let text = ExactText::command(&command, directory, rules, caution, context);
+                let place = place_of(&directory, session.state.status.worktree.as_deref());
+                let text = ExactText::command(&command, place, rules, caution, context);
                 (title.to_owned(), "commands", Content::Text(text))
             }
             ApprovalRequest::External { question, text, is_json, caution, .. } => {

@@ -108,17 +108,30 @@ fn marked(part: Part, (mark, role): (&str, Role), text: &str, indent: usize, cel
 /// Returns the rows of a turn's summary. The record has a row of its own if it does not fit beside the cost.
 fn summary_rows(summary: &TurnSummary, cells: usize) -> Vec<Line> {
     let cells = cells.saturating_sub(MARGIN);
-    let mut text = cost_text(summary);
-    let mut style = Style::MUTED;
-    if let Some(record) = &summary.record {
-        let line = record.line();
-        let separator = if width(&text) + width(&line) + 3 <= cells { " · " } else { "\n" };
-        text = format!("{text}{separator}{line}");
-        if record.is_alarming() {
-            style = Style::fg(Role::Warning);
+    let is_alarming = summary.record.as_ref().is_some_and(TurnRecord::is_alarming);
+    let text = match &summary.record {
+        Some(record) if has_no_cost(summary) => {
+            if record.file_count == 0 && !record.is_incomplete && !is_alarming {
+                return Vec::new();
+            }
+            record.line()
         }
-    }
-    plain(&text, style, cells, Breaks::Words)
+        Some(record) => {
+            let cost = cost_text(summary);
+            let line = record.line();
+            let separator = if width(&cost) + width(&line) + 3 <= cells { " · " } else { "\n" };
+            format!("{cost}{separator}{line}")
+        }
+        None => cost_text(summary),
+    };
+    plain(&text, if is_alarming { Style::fg(Role::Warning) } else { Style::MUTED }, cells, Breaks::Words)
+}
+
+/// Returns whether a turn has ended by itself at once and without a model, as a revert or a commit does.
+fn has_no_cost(summary: &TurnSummary) -> bool {
+    matches!(summary.outcome, Outcome::Complete | Outcome::Failed)
+        && summary.usage == Usage::default()
+        && summary.elapsed.as_secs() == 0
 }
 
 /// Returns how a turn has ended, and what it took.
@@ -164,12 +177,11 @@ fn tool(card: &ToolCard, open: bool, preview: bool, cells: usize) -> Vec<Block> 
         Line::at(anchor).with(format!("… {}", counted(hidden, "more row")), Style::MUTED.italic())
     };
     let Some(detail) = &card.detail else { return blocks };
-    let mut output = plain(
-        &detail.output,
-        if detail.excerpt.is_some() { Style::TEXT } else { Style::MUTED },
-        room,
-        Breaks::Anywhere,
-    );
+    // What comes from no file or program, such as the answers to a question, is prose.
+    let is_prose = card.kind() == ToolKind::Other && detail.excerpt.is_none();
+    let breaks = if is_prose { Breaks::Words } else { Breaks::Anywhere };
+    let style = if detail.excerpt.is_some() { Style::TEXT } else { Style::MUTED };
+    let mut output = plain(&detail.output, style, room, breaks);
     if let Some(excerpt) = &detail.excerpt {
         for row in &mut output {
             mark_as_code(row, excerpt.numbered);

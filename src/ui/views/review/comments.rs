@@ -47,6 +47,10 @@ impl Comments {
         self.0.len()
     }
 
+    pub fn append(&mut self, others: Self) {
+        self.0.extend(others.0);
+    }
+
     fn on_file<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Comment> {
         self.0.iter().filter(move |comment| comment.path == path)
     }

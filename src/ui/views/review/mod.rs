@@ -5,7 +5,8 @@ mod controls;
 mod cursor;
 mod search;
 
-use comments::{Comment, Comments};
+use comments::Comment;
+pub use comments::Comments;
 use controls::{Header, PART_CELLS, PART_NEEDS_CELLS};
 use cursor::{Cursor, part_starting_at};
 use search::Search;
@@ -111,6 +112,20 @@ impl ReviewView {
         Some(request)
     }
 
+    /// Takes the comments as they are, for a session that is being left. Returns `None` if there are none.
+    pub fn park_comments(&mut self) -> Option<Comments> {
+        self.edited = None;
+        let comments = Some(std::mem::take(&mut self.comments)).filter(|comments| comments.count() > 0)?;
+        self.rearrange(|_| ());
+        Some(comments)
+    }
+
+    /// Shows parked comments again, in the scope in which they were left.
+    pub fn restore_comments(&mut self, scope: DiffScope, comments: Comments) {
+        self.comments.append(comments);
+        self.show_scope(scope);
+    }
+
     /// Changes the rows, and lays them out again with the comments.
     fn rearrange(&mut self, change: impl FnOnce(&mut ChangeRows)) {
         let cells = self.painted.area.width;
@@ -193,8 +208,23 @@ impl ReviewView {
                 self.rearrange(|rows| rows.reveal(file, gap as usize..gap as usize + 1));
             }
             Row::Diff { .. } => self.ask_for_comment(context),
-            Row::Other => {}
+            // The user is about to type a comment, which without a dialog would go to the prompt and be sent.
+            Row::Other => {
+                if let Some(row) = self.nearest_line() {
+                    self.cursor.move_to(row, &self.rows);
+                }
+                self.ask_for_comment(context);
+            }
         }
+    }
+
+    /// Returns the row of the line that is nearest to the current row. Of two, it is the upper one.
+    fn nearest_line(&self) -> Option<usize> {
+        let current = self.cursor.row;
+        let is_line = |row: &usize| !self.rows.lines_in(self.rows.file_at(*row), *row..*row + 1).is_empty();
+        let above = (0..current).rfind(is_line);
+        let below = (current..self.rows.height()).find(is_line);
+        above.into_iter().chain(below).min_by_key(|row| row.abs_diff(current))
     }
 
     fn row_at(&self, point: Point) -> usize {

@@ -67,7 +67,7 @@ const LASTING: [Dialog; 9] = [
         let question = json!({"question": "Trust it?", "text": "", "is_json": true, "caution": "", "rules": []});
         ask_json(driver, json!({"external": question}));
     }),
-    ("· 1   · Confirm", |driver| {
+    ("The model asks", |driver| {
         let options = ["This", "That"].map(|label| json!({"label": label, "description": ""}));
         ask_json(driver, json!({"questions": [{"text": "Which?", "options": options}]}));
     }),
