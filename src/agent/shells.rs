@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
 use super::panic_guard::guarded;
 use super::session::SessionHandle;
-use super::worktrees::entry;
+use super::worktrees::{entry, removal_notice};
 use crate::protocol::SessionId;
 use crate::terminal::{Activity, Exit, Terminal};
 use crate::workspace::process::user_shell;
@@ -68,8 +68,9 @@ impl Shells {
 /// Returns the session's folder. A session whose worktree cannot be had never falls back on the checkout.
 async fn folder_of(session: &SessionHandle) -> Result<PathBuf> {
     if !session.place.is_checkout() {
-        let is_present = session.place.worktree().is_some_and(|worktree| worktree.is_present());
-        ensure!(is_present, "this session's worktree has no folder until its next request");
+        let worktree =
+            session.place.worktree().context("this session's worktree has no folder until its first request")?;
+        ensure!(worktree.is_present(), removal_notice(&worktree));
         entry::take_lock(session).await?;
     }
     Ok(session.place.workspace().root().to_owned())

@@ -26,10 +26,13 @@ pub struct Approval {
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalRequest {
     Edit(Vec<FileDiff>),
-    /// An edit that undoes or redoes, as `action` says.
+    /// An edit that the user has asked for as a whole, such as an undo or a merge, as `action` says.
     Restore {
         action: String,
         changes: Changes,
+        /// It reaches beyond the session's own work, so it is asked about even if edits are allowed.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        always_asks: bool,
     },
     Command {
         command: String,
@@ -85,6 +88,7 @@ impl ApprovalRequest {
         match self {
             Self::Command { caution, .. } => caution.is_some(),
             Self::Edit(files) => files.iter().any(|file| file.is_unread),
+            Self::Restore { always_asks, .. } => *always_asks,
             _ => false,
         }
     }
@@ -93,7 +97,7 @@ impl ApprovalRequest {
     pub fn text(&self) -> String {
         match self {
             Self::Edit(files) => unified(files),
-            Self::Restore { action, changes } => {
+            Self::Restore { action, changes, .. } => {
                 format!("{action}:\n{}{}", unified(&changes.files), changes.caveats.join("\n"))
             }
             Self::External { question, text, caution, .. } => format!("{question}\n{text}\n{caution}"),

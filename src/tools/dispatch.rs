@@ -177,7 +177,7 @@ async fn carry_out(
     supervisor: &dyn Supervisor,
 ) -> Result<(ToolOutput, Option<ChangeSet>)> {
     let output = match plan {
-        Plan::Edit(changes) => return execute::edit(changes, execute::Parts::Optional, context, supervisor).await,
+        Plan::Edit(changes) => return execute::edit(changes, execute::Offer::InParts, context, supervisor).await,
         Plan::Command(spec) => execute::command(spec, context, supervisor).await?,
         Plan::External(call) => external::call(call, context, supervisor).await?,
         Plan::Fetch(request) => web::call(request, context, supervisor).await?,

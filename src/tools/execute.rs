@@ -6,7 +6,7 @@ use super::approval::permit_parts;
 use super::builtin::run_command::RunCommand;
 use super::partial_edit::LeftOut;
 use super::*;
-use crate::protocol::{ApprovalRequest, FileDiff, Permission, RunningCommand, StyledOutput};
+use crate::protocol::{ApprovalRequest, Changes, FileDiff, Permission, RunningCommand, StyledOutput};
 use crate::util::{blocking, counted};
 use crate::workspace::files::encoding::{BYTE_ORDER_MARK, Encoding, decode};
 use crate::workspace::process::live_command::{Progress, Watcher};
@@ -17,17 +17,37 @@ const UNCONFINED: &str = "It would run outside the sandbox, with all your rights
 const NO_UNDO: &str = "It runs in the sandbox, but what it does to the workspace cannot be undone.";
 const PARTIAL_UNDO: &str = "It runs in the sandbox, but some of what it does in the background cannot be undone.";
 
-/// Whether the user may take a part of an edit.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Parts {
-    Optional,
+/// How an edit is put to the user.
+pub enum Offer {
+    /// The user may leave out files and hunks.
+    InParts,
     AllOrNothing,
+    /// It is asked about under its own name and with these warnings, even if edits are allowed.
+    Named {
+        action: String,
+        caveats: Vec<String>,
+    },
+}
+
+impl Offer {
+    fn request(self, diffs: &[FileDiff]) -> ApprovalRequest {
+        let is_optional = matches!(self, Self::InParts);
+        let files = diffs.iter().map(|diff| FileDiff { is_optional, ..diff.clone() }).collect();
+        match self {
+            Self::InParts | Self::AllOrNothing => ApprovalRequest::Edit(files),
+            Self::Named { action, caveats } => ApprovalRequest::Restore {
+                action,
+                changes: Changes { files, caveats, review: None },
+                always_asks: true,
+            },
+        }
+    }
 }
 
 /// Applies as much of an edit as is allowed. Returns its result, with the changes that were made.
 pub(super) async fn edit(
     changes: ChangeSet,
-    parts: Parts,
+    offer: Offer,
     context: &Context,
     supervisor: &dyn Supervisor,
 ) -> Result<(ToolOutput, Option<ChangeSet>)> {
@@ -36,8 +56,7 @@ pub(super) async fn edit(
         return Ok((ToolOutput::success("no change".into(), no_change(&changes)), None));
     }
     supervisor.planned(&diffs);
-    let offered = diffs.iter().map(|diff| FileDiff { is_optional: parts == Parts::Optional, ..diff.clone() });
-    let left_out = match permit_parts(ApprovalRequest::Edit(offered.collect()), context, supervisor.approver()).await {
+    let left_out = match permit_parts(offer.request(&diffs), context, supervisor.approver()).await {
         Ok(left_out) => left_out,
         Err(refusal) => return Ok((ToolOutput { diffs, ..refusal }, None)),
     };
@@ -134,8 +153,8 @@ pub async fn users_command(
 
 /// Applies changes that the user has asked for, if they are allowed. A merge counts all of its files as merged, so
 /// none can be left out.
-pub async fn user_edit(changes: ChangeSet, context: &Context, supervisor: &dyn Supervisor) -> ToolOutput {
-    ToolOutput::of(edit(changes, Parts::AllOrNothing, context, supervisor).await.map(|(output, _)| output), context)
+pub async fn user_edit(changes: ChangeSet, offer: Offer, context: &Context, supervisor: &dyn Supervisor) -> ToolOutput {
+    ToolOutput::of(edit(changes, offer, context, supervisor).await.map(|(output, _)| output), context)
 }
 
 /// Runs a script that the user has trusted to set up a workspace. It is not confined, as it usually needs the network.

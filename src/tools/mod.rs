@@ -48,7 +48,7 @@ pub use builtin::verify_goal::VERIFY_GOAL;
 pub use builtin::write_file::WRITE_FILE;
 pub use command_spec::{CommandIo, CommandSpec, program};
 pub use exec_policy::{Decision, ExecPolicy};
-pub use execute::{Author, setup_command, user_edit, users_command};
+pub use execute::{Author, Offer, setup_command, user_edit, users_command};
 pub use external::{ApprovalNeed, ExternalCall};
 pub use filter::ToolFilter;
 pub use output::{Refusal, ToolEffect, ToolOutput};

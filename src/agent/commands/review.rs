@@ -104,6 +104,7 @@ fn source(cx: &mut CommandContext, scope: DiffScope) -> Result<ChangeSource, OpE
     Ok(ChangeSource {
         scope,
         workspace: cx.session.workspace(),
+        worktree: cx.session.place.worktree(),
         snapshots: cx.session.snapshots(),
         keys: cx.session.services.settings.keys.clone(),
         first,

@@ -104,7 +104,7 @@ impl Draft {
         let bytes = document.rewritten(&format!("{imports}\n{}", document.text()))?;
         changes.set(&path, Some(old.with_bytes(bytes)))?;
         let card = Card::add(cx, ToolCard::new(WRITE_FILE, FILE.to_owned()).of_kind(ToolKind::Edit));
-        let output = tools::user_edit(changes, &cx.tool_context, &card).await;
+        let output = tools::user_edit(changes, tools::Offer::AllOrNothing, &cx.tool_context, &card).await;
         card.close(&output, &mut cx.journal().lock());
         Ok(output.succeeded)
     }

@@ -8,12 +8,14 @@ use anyhow::{Context as _, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::session::undo::missing_snapshots;
+use super::worktrees::removal_notice;
 use crate::config::ApiKeys;
 use crate::protocol::{CommandOutput, DiffScope, TurnId};
 use crate::store::SavedTurn;
 use crate::workspace::Workspace;
 use crate::workspace::review::{Comparison, GitStatus};
 use crate::workspace::snapshots::Snapshots;
+use crate::workspace::worktrees::Worktree;
 
 const NO_REPOSITORY: &str = "The workspace is in no Git repository";
 
@@ -21,6 +23,7 @@ const NO_REPOSITORY: &str = "The workspace is in no Git repository";
 pub struct ChangeSource {
     pub scope: DiffScope,
     pub workspace: Workspace,
+    pub worktree: Option<Worktree>,
     pub snapshots: Snapshots,
     pub keys: ApiKeys,
     /// The first turn whose changes count, unless the scope is what is uncommitted.
@@ -42,8 +45,18 @@ impl ChangeSource {
             // A step that cannot be closed counts as missing.
             let _ = self.snapshots.close_interrupted(&CancellationToken::new());
         }
+        // The snapshots would show what an update has taken in from the checkout as the session's own work.
+        if let Some(worktree) = &self.worktree
+            && let Some(files) = worktree.changes_since_update(self.first.0)?
+        {
+            return Ok((Comparison::of_worktree(files, worktree.subfolder(), &self.workspace), status.ok().flatten()));
+        }
         let (mut comparison, covered) = self.snapshots.review(self.first).context("The snapshots cannot be read")?;
         comparison.caveats.extend(missing_snapshots(&self.turns, &covered));
+        if let Some(removed) = self.worktree.as_ref().filter(|worktree| !worktree.is_present()) {
+            // Without the folder, every file would count as changed by somebody else.
+            comparison.caveats = vec![removal_notice(removed)];
+        }
         // The session's own changes are worth showing even if Git fails.
         Ok((comparison, status.ok().flatten()))
     }

@@ -10,7 +10,7 @@ use crate::agent::session::tool_card::Card;
 use crate::agent::turn::WorkResult;
 use crate::agent::turn::context::TurnContext;
 use crate::protocol::{ChangeSelection, Note, Notice, Outcome, Staging};
-use crate::tools::{self, Context, Supervisor, ToolEffect, ToolOutput, ToolSessionState};
+use crate::tools::{self, Context, Offer, Supervisor, ToolEffect, ToolOutput, ToolSessionState};
 use crate::util::blocking;
 use crate::workspace::ChangeSet;
 use crate::workspace::snapshots::ChangeScope;
@@ -77,14 +77,14 @@ async fn write(cx: &TurnContext, card: &Card<'_>, changes: ChangeSet, is_approve
     // The model has not seen what this writes.
     let mut context = Context { seen_files: Arc::default(), ..cx.tool_context.clone() };
     if !is_approved {
-        return Ok(tools::user_edit(changes, &context, card).await);
+        return Ok(tools::user_edit(changes, Offer::AllOrNothing, &context, card).await);
     }
     let files = changes.originals().map(|(path, _)| path.clone()).collect();
     let has_undo = cx.recorder.begin_step(ChangeScope::Files(files), &context.cancel).await;
     ensure!(has_undo, "it could not be undone. /revert PATH asks, and does it all the same");
     context.tool_state = Arc::new(ToolSessionState::new(cx.settings()));
     context.tool_state.allow_edits();
-    let output = tools::user_edit(changes, &context, card).await;
+    let output = tools::user_edit(changes, Offer::AllOrNothing, &context, card).await;
     if output.changed.is_empty() {
         // The step is still open if the edit has stopped short of writing.
         card.finished().await;

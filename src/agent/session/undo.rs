@@ -14,8 +14,10 @@ use crate::agent::worktrees::entry;
 use crate::protocol::*;
 use crate::store::{Change, SavedTurn, SavedUndo};
 use crate::tools::{self, Context};
-use crate::util::{blocking, counted};
+use crate::util::{blocking, counted, first_chars, one_line};
 use crate::workspace::snapshots::{Restoration, Snapshots, Span};
+
+const QUOTED_CHARS: usize = 60;
 
 /// An undo, a redo or a recovery that the user has asked for.
 pub enum UndoAction {
@@ -90,7 +92,7 @@ pub async fn apply_undo(session: SessionHandle, context: Context, undo_action: U
         }
         None => return WorkResult::Stopped,
     };
-    if let Err(end) = seek_approval(&session, &context, &undo_action, &plan).await {
+    if let Err(end) = seek_approval(&session, &context, &undo_action, &plan, is_in_other_folder).await {
         return end;
     }
 
@@ -127,6 +129,9 @@ pub async fn apply_undo(session: SessionHandle, context: Context, undo_action: U
     };
     journal.replace(id, Body::Tool(ToolCard { state: ToolState::Done, outcome: outcome.clone(), ..card }));
     let mut returned = Vec::new();
+    let mut report = Vec::new();
+    // What a redo replaces comes back with another undo.
+    let backup = backup.filter(|_| !matches!(undo_action, UndoAction::Forward(_)));
     let done = match undo_action {
         UndoAction::Back { first, ref turns, keeps_files } => {
             returned = journal.requests_of(first);
@@ -135,7 +140,10 @@ pub async fn apply_undo(session: SessionHandle, context: Context, undo_action: U
                 journal.append_note(Note::fact(prompts::FILES_KEPT));
             }
             if session.services.client_mode.can_ask() {
-                journal.add(Body::Notice(Notice::info(format!("Undid {subject}. /redo reverses that."))));
+                // The turn leaves the transcript, so the notice says which it was.
+                let request = turns.first().map(|turn| first_chars(&one_line(&turn.request), QUOTED_CHARS));
+                let joint = if turns.len() > 1 { ", from" } else { ":" };
+                report.push(format!("Undid {subject}{joint} “{}”. /redo reverses that.", request.unwrap_or_default()));
             }
             "Undid"
         }
@@ -154,8 +162,9 @@ pub async fn apply_undo(session: SessionHandle, context: Context, undo_action: U
     let days = counted((session.services.settings.undo.kept_for.as_secs() / 86_400) as usize, "day");
     let place = if is_in_other_folder { " in a session of the checkout" } else { "" };
     let way_back = backup.map(|number| format!("/recover {number}{place} brings back what this replaced, for {days}."));
-    for note in notes.into_iter().chain(way_back) {
-        journal.add(Body::Notice(Notice::info(note)));
+    report.extend(notes.into_iter().chain(way_back));
+    if !report.is_empty() {
+        journal.add(Body::Notice(Notice::info(report.join("\n"))));
     }
     if !returned.is_empty() {
         journal.emit(EventKind::Returned(returned.join("\n")));
@@ -169,6 +178,7 @@ async fn seek_approval(
     context: &Context,
     undo_action: &UndoAction,
     plan: &Restoration,
+    is_in_other_folder: bool,
 ) -> Result<(), WorkResult> {
     if plan.is_empty() && plan.changes.caveats.is_empty() {
         return Ok(());
@@ -176,8 +186,10 @@ async fn seek_approval(
     let mut changes = plan.changes.clone();
     changes.caveats.extend(plan.notes.iter().cloned());
     let approver = Approver { session, cancel: &context.cancel };
-    let verdict =
-        tools::permit(ApprovalRequest::Restore { action: undo_action.action(), changes }, context, &approver).await;
+    let action = undo_action.action() + if is_in_other_folder { " in the checkout" } else { "" };
+    // Allowing edits covers neither the checkout, for a session in a worktree, nor history that others may have.
+    let always_asks = (is_in_other_folder || plan.drops_pushed_commits) && session.services.client_mode.can_ask();
+    let verdict = tools::permit(ApprovalRequest::Restore { action, changes, always_asks }, context, &approver).await;
     let policy = context.tool_state.policy();
     session.journal.lock().update_status(|status| status.policy = policy);
     let verb = undo_action.verb();

@@ -16,14 +16,18 @@ use crate::workspace::worktrees::{InUse, Worktree};
 
 const IN_CHECKOUT: &str = "No, here too";
 
+/// Returns whether another session is changing the checkout.
+pub(super) fn has_other_writer(session: &SessionHandle) -> bool {
+    let own = session.journal.lock().id().clone();
+    session.services.live.lock().iter().any(|other| other.writes_checkout && other.id != own)
+}
+
 /// Offers a worktree if another session is changing the checkout. Fails with the end of the work if it is stopped.
 pub async fn offer_worktree(session: &SessionHandle, context: &Context) -> Result<(), WorkResult> {
     let SessionHandle { services, journal, place, .. } = session;
-    let own = journal.lock().id().clone();
-    let has_rival = services.live.lock().iter().any(|other| other.writes_checkout && other.id != own);
     let is_open = matches!(place.location(), Location::Checkout { has_declined: false });
     let is_possible = || services.worktrees().is_ok_and(|worktrees| worktrees.check(None).is_ok());
-    if !(has_rival && is_open && services.client_mode.is_interactive() && is_possible()) {
+    if !(has_other_writer(session) && is_open && services.client_mode.is_interactive() && is_possible()) {
         return Ok(());
     }
     let option =
@@ -31,7 +35,7 @@ pub async fn offer_worktree(session: &SessionHandle, context: &Context) -> Resul
     let question = Question {
         text: "Another session is changing these files. Work in a worktree?".to_owned(),
         options: vec![
-            option("Yes", "In a copy of the files as they are now; /merge brings the changes home"),
+            option("Yes", "In a copy of the files as they are now; /merge applies the changes to the checkout"),
             option(IN_CHECKOUT, "The two may undo each other's work, and /undo cannot tell their commands apart"),
         ],
         recommended: Some(0),
@@ -88,7 +92,7 @@ pub(super) async fn make_present(session: &SessionHandle, context: &Context) -> 
             let id = journal.lock().id().0.clone();
             let (worktree, lock) = blocking(move || worktrees.create(&id, name.as_deref(), source.as_ref())).await?;
             let said = format!(
-                "This session works in the worktree {}, and /merge brings its changes home.\n{}",
+                "This session works in the worktree {}, and /merge applies its changes to the checkout.\n{}",
                 worktree.name(),
                 worktree.root().display()
             );

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-use super::entry::{lock_worktree, make_present, show_progress};
+use super::entry::{has_other_writer, lock_worktree, make_present, show_progress};
 use crate::agent::context::prompts;
 use crate::agent::session::SessionHandle;
 use crate::agent::session::snapshot_recorder::Recorder;
@@ -13,7 +13,7 @@ use crate::agent::session::tool_card::Card;
 use crate::agent::turn::WorkResult;
 use crate::agent::turn::context::TurnContext;
 use crate::protocol::*;
-use crate::tools::{self, Context, ToolSessionState};
+use crate::tools::{self, Context, Offer, ToolSessionState};
 use crate::util::{blocking, counted, first_few};
 use crate::workspace::worktrees::{Content, Merge, MergedFile, Worktree};
 use crate::workspace::{ChangeSet, FileContents, Workspace};
@@ -43,40 +43,43 @@ async fn try_into_checkout(cx: TurnContext) -> Result<WorkResult> {
     let inspected = worktree.clone();
     let (reversions, left_behind, merge) =
         blocking(move || Ok((inspected.reversions(&merge)?, inspected.left_behind(), merge))).await?;
+    let can_ask = cx.services().client_mode.can_ask();
+    let mut caveats = Vec::new();
     if !reversions.is_empty() {
         let text = format!(
             "this takes back changes of the checkout's own, in {}, as git checkout, clean or reset in the worktree does",
             named(&reversions)
         );
-        ensure!(
-            cx.services().client_mode.can_ask(),
-            "{text}. If that is meant, review the merge in the window or --repl."
-        );
-        cx.journal().lock().warn(format!("Look closely: {text}."));
+        ensure!(can_ask, "{text}. If that is meant, review the merge in the window or --repl.");
+        caveats.push(format!("Look closely: {text}."));
+    }
+    if has_other_writer(&cx.session) {
+        caveats.push("Another session is working in the checkout, and may change or commit these files too.".into());
     }
     match left_behind {
         Ok(ignored) if ignored.is_empty() => {}
-        Ok(ignored) => cx.journal().lock().warn(format!(
-            "What Git ignores is not merged, and build folders go with the worktree: {}",
-            named(&ignored)
-        )),
-        Err(error) => cx.journal().lock().warn(format!("What Git ignores is not merged, and {error:#}")),
+        Ok(ignored) => caveats.push(format!("Git ignores these, so they are not merged: {}", named(&ignored))),
+        Err(error) => caveats.push(format!("What Git ignores is not merged, and {error:#}")),
+    }
+    // Whoever is not shown the question still has to see its warnings.
+    if !can_ask || merge.files.is_empty() {
+        for caveat in caveats.drain(..) {
+            cx.journal().lock().warn(caveat);
+        }
     }
     if merge.files.is_empty() {
         return Ok(conclude(&cx.session, "There is nothing to merge.".to_owned()));
     }
-    let session_state = cx.tool_context.tool_state.clone();
     let cx = in_checkout(cx)?;
-    let count = merge.files.len();
-    if !apply(&cx, "merge", worktree, merge).await? {
+    let files = counted(merge.files.len(), "file");
+    let action = format!("Merge {} into the checkout", worktree.name());
+    let offer = if can_ask { Offer::Named { action, caveats } } else { Offer::AllOrNothing };
+    if !apply(&cx, "merge", offer, worktree, merge).await? {
         return Ok(WorkResult::Stopped);
     }
-    // The user may have answered with "allow all edits in this session".
-    if cx.tool_context.tool_state.policy().edits == Permission::Allow {
-        session_state.allow_edits();
-    }
     cx.journal().lock().append_note(Note::fact(prompts::MERGED));
-    Ok(conclude(&cx.session, format!("Merged {} into the checkout. /undo takes that back.", counted(count, "file"))))
+    let text = format!("Merged {files} into the checkout, as uncommitted changes. /undo takes that back.");
+    Ok(conclude(&cx.session, text))
 }
 
 /// Returns the turn's context for writing in the checkout. What was allowed for the worktree does not extend to it.
@@ -84,9 +87,6 @@ fn in_checkout(cx: TurnContext) -> Result<TurnContext> {
     let services = cx.services();
     let tool_state = ToolSessionState::new(&services.settings);
     tool_state.set_read_only(cx.tool_context.tool_state.policy().read_only);
-    if services.client_mode.can_ask() {
-        tool_state.ask_again(|policy| &mut policy.edits);
-    }
     let (id, turn) = {
         let journal = cx.journal().lock();
         (journal.id().clone(), journal.turn().context("no turn is running")?)
@@ -131,7 +131,9 @@ pub async fn resolve(cx: TurnContext) -> WorkResult {
     }
     match unresolved(&cx).await {
         Ok(left) if left.is_empty() => {
-            cx.journal().lock().add(Body::Notice(Notice::info("No conflict is left. /merge brings the result home.")));
+            cx.journal()
+                .lock()
+                .add(Body::Notice(Notice::info("No conflict is left. /merge applies the result to the checkout.")));
             end
         }
         Ok(left) => WorkResult::Failed(format!(
@@ -169,7 +171,7 @@ async fn update_worktree(cx: &TurnContext) -> Result<Option<(Vec<String>, Vec<St
     let mut unmarked = in_workspace(update.conflicts.clone(), &worktree);
     // The model has not seen what the update writes.
     let tool_context = Context { seen_files: Arc::default(), ..cx.tool_context.clone() };
-    if !apply(&TurnContext { tool_context, ..cx.clone() }, "update", worktree, update).await? {
+    if !apply(&TurnContext { tool_context, ..cx.clone() }, "update", Offer::AllOrNothing, worktree, update).await? {
         return Ok(None);
     }
     // This also finds the markers that an earlier try has left.
@@ -224,13 +226,13 @@ async fn plan(
 
 /// Writes a merge's files as one edit, with a card of this name, and moves the worktree's base. Returns `false` if the
 /// user has refused or stopped it.
-async fn apply(cx: &TurnContext, name: &str, worktree: Worktree, merge: Merge) -> Result<bool> {
+async fn apply(cx: &TurnContext, name: &str, offer: Offer, worktree: Worktree, merge: Merge) -> Result<bool> {
     let workspace = cx.tool_context.workspace.clone();
     let (changes, merge) = blocking(move || Ok((change_set(&merge, &workspace)?, merge))).await?;
     if !merge.files.is_empty() {
         let card = ToolCard { by_user: true, ..ToolCard::new(name, String::new()).of_kind(ToolKind::Edit) };
         let card = Card::add(cx, card);
-        let output = tools::user_edit(changes, &cx.tool_context, &card).await;
+        let output = tools::user_edit(changes, offer, &cx.tool_context, &card).await;
         card.close(&output, &mut cx.journal().lock());
         let was_asked = cx.services().client_mode.can_ask() && cx.may_edit();
         match output.effect {

@@ -13,7 +13,7 @@ use super::services::SharedServices;
 use crate::config::{NO_HOME, Settings};
 use crate::protocol::SessionId;
 use crate::workspace::snapshots::Snapshots;
-use crate::workspace::worktrees::Worktrees;
+use crate::workspace::worktrees::{Worktree, Worktrees};
 
 /// The folder in our home that holds the records of worktrees.
 const RECORDS: &str = "worktrees";
@@ -35,6 +35,12 @@ pub fn forget(settings: &Settings, session: &SessionId) -> anyhow::Result<Option
     let name = worktree.name();
     let kept = format!("The session's unmerged work is saved. A new session takes it over with /worktree {name}.");
     Ok(worktrees.named(name).is_ok().then_some(kept))
+}
+
+/// Returns what to tell a user who wants something of a worktree that has no folder.
+pub fn removal_notice(worktree: &Worktree) -> String {
+    let name = worktree.name();
+    format!("The folder of the worktree {name} has been removed. A request or /worktrees restore {name} brings it back")
 }
 
 impl SharedServices {

@@ -5,6 +5,7 @@ mod status;
 mod three_way;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -14,6 +15,7 @@ use super::edit::diff::{differences, without_hunks};
 use super::files::encoding::text_of;
 use super::git::blocking::BlockingRepository;
 use super::secrets::has_secret_name;
+use super::worktrees::{Content, MergedFile};
 use super::{ChangeSet, FileContents, Workspace, WorkspacePath, file_diff};
 use crate::protocol::{ChangeKind, ChangeSelection, ChangedLines, Changes, FileDiff, FileState, ReviewState};
 
@@ -47,6 +49,34 @@ pub struct Comparison {
 impl Comparison {
     pub fn new(max_bytes: usize) -> Self {
         Self { files: Vec::new(), caveats: Vec::new(), room: max_bytes, began: Instant::now() }
+    }
+
+    /// Compares the sides of a worktree's files, whose paths start at the top of the repository. `subfolder` is where
+    /// the workspace is under that top.
+    pub fn of_worktree(files: Vec<MergedFile>, subfolder: &Path, workspace: &Workspace) -> Self {
+        let mut comparison = Self::new(MAX_REVIEW_BYTES);
+        for MergedFile { path, before, after } in files {
+            let inside = path.strip_prefix(subfolder).ok().and_then(Path::to_str);
+            let Some(resolved) = inside.and_then(|name| workspace.resolve_for_write(name).ok()) else {
+                comparison.caveats.push(format!("{} has changed too, but cannot be shown here.", path.display()));
+                continue;
+            };
+            let kind = ChangeKind::of(before.is_some(), after.is_some());
+            let side = |content| match content {
+                Some(Content::File { bytes, is_executable }) => {
+                    let mode = Some(if is_executable { 0o755 } else { 0o644 });
+                    Ok(Some(FileContents { mode, ..FileContents::new_file(bytes) }))
+                }
+                Some(Content::Link(_)) => Err(()),
+                None => Ok(None),
+            };
+            comparison.add(match (side(before), side(after)) {
+                _ if !comparison.has_room() => FileChange::unread(resolved, kind, "too much to show"),
+                (Ok(before), Ok(after)) => FileChange::regular(resolved, [before, after]),
+                _ => FileChange::unread(resolved, kind, "symbolic link"),
+            });
+        }
+        comparison
     }
 
     /// Returns whether another file is worth reading. If not, it is only named.

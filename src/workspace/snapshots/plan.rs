@@ -43,6 +43,8 @@ impl Snapshots {
                 let mut plan = planner.conclude(&database, files, leftovers)?;
                 if let Span::Since(first) = span {
                     plan.changes.caveats.extend(self.task_caveats(&database, first, &history, &plan.moves)?);
+                    let staged = self.staged_caveat(first, &plan);
+                    plan.changes.caveats.extend(staged);
                 }
                 return Ok(plan);
             }
@@ -302,6 +304,9 @@ impl<'a> Planner<'a> {
         for (mut repository, _) in self.repositories {
             repository.destination = relocate(&files.ways_back, &repository.place);
             self.caveats.append(&mut repository.caveats);
+            let pushed = repository.pushed_commits();
+            plan.drops_pushed_commits |= !pushed.is_empty();
+            self.caveats.extend(pushed);
             plan.add_repository(repository);
         }
         plan.changes.files = diffs(database, &files.moves)?;

@@ -20,6 +20,7 @@ pub struct Restoration {
     pub changes: Changes,
     /// What the restoration does that the diffs cannot show.
     pub notes: Vec<String>,
+    pub drops_pushed_commits: bool,
     /// How many calls of each turn have their snapshots. Restorations count under `None`, and open steps not at all.
     pub covered: HashMap<Option<TurnId>, usize>,
     pub(super) moves: Transitions,

@@ -8,10 +8,12 @@ use anyhow::Result;
 use super::Snapshots;
 use super::database::SnapshotDb;
 use super::history::{History, Span, ends};
+use super::listing::is_tool_output;
+use super::restore::Restoration;
 use super::state::State;
-use crate::protocol::{ChangeKind, FileDiff, TurnId};
+use crate::protocol::{ChangeKind, FileDiff, Staging, TurnId};
 use crate::util::first_few;
-use crate::workspace::review::{Comparison, FileChange, MAX_REVIEW_BYTES};
+use crate::workspace::review::{Comparison, FileChange, GitStatus, MAX_REVIEW_BYTES};
 use crate::workspace::{FileContents, Workspace, WorkspacePath, file_diff};
 
 /// The most bytes of diffs in an undo, whose card keeps them.
@@ -33,7 +35,9 @@ impl Snapshots {
         for (path, trail) in &history.trails {
             let (from, to) = ends(trail);
             if [from, to].contains(&State::Unknown) {
-                if !history.has_only_moved(&self.workspace, path) {
+                // Nobody reviews what a build or a test run has made.
+                let is_made_by_tool = is_tool_output(path) && self.workspace.has(path);
+                if !is_made_by_tool && !history.has_only_moved(&self.workspace, path) {
                     uncopied.push(path.clone());
                 }
             } else if from != to {
@@ -51,6 +55,27 @@ impl Snapshots {
         let mut comparison = compare(&database, &moves, MAX_REVIEW_BYTES)?;
         comparison.caveats.extend(caveats.into_iter().flatten());
         Ok((comparison, history.covered))
+    }
+
+    /// Names the files whose undone change the user has staged since. It stays staged, and so would be in their next
+    /// commit.
+    pub(super) fn staged_caveat(&self, first: TurnId, plan: &Restoration) -> Option<String> {
+        if plan.changes_git() || plan.moves.is_empty() {
+            return None;
+        }
+        let status = GitStatus::read(&self.workspace).ok()??;
+        let staged_names: HashSet<_> = status.staged_names().into_iter().collect();
+        let is_concerned =
+            |path: &WorkspacePath| plan.moves.contains_key(path) && staged_names.contains(&path.to_string());
+        if !plan.moves.keys().any(is_concerned) {
+            return None;
+        }
+        let (changes, _) = self.review(first).ok()?;
+        let is_staged =
+            |file: &FileChange| matches!(status.staging_of_part(file, None), Staging::Staged | Staging::Partial);
+        let files = changes.files.into_iter().filter(|file| is_concerned(&file.path) && is_staged(file));
+        let paths: Vec<_> = files.map(|file| file.path).collect();
+        caveat("You have staged these changes, which stay staged until git restore --staged", &paths)
     }
 }
 

@@ -67,8 +67,8 @@ pub struct Merger<'a> {
 impl Merger<'_> {
     pub fn plan(&self, base: &Snapshot, source: &Snapshot) -> Result<Merge> {
         let changes = source.changes(base);
-        let originals = self.contents(base, &changes)?;
-        let incoming = self.contents(source, &changes)?;
+        let originals = base.contents(self.git, &changes)?;
+        let incoming = source.contents(self.git, &changes)?;
         let mut planned = Vec::new();
         let mut conflicts = Vec::new();
         let mut deleted = HashSet::new();
@@ -94,18 +94,6 @@ impl Merger<'_> {
         conflicts.sort();
         let top = self.top.to_owned();
         Ok(Merge { files: planned, conflicts, top, base: source.tree.clone(), direction: self.direction })
-    }
-
-    fn contents(&self, snapshot: &Snapshot, paths: &[&PathBuf]) -> Result<Vec<Option<Content>>> {
-        let entries: Vec<_> = paths.iter().map(|path| snapshot.entries.get(*path)).collect();
-        let ids: Vec<_> = entries.iter().flatten().map(|entry| entry.blob.as_str()).collect();
-        let mut blobs = Vec::new();
-        self.git.read_blobs(&ids, |bytes| {
-            blobs.push(bytes);
-            Ok(())
-        })?;
-        let mut blobs = blobs.into_iter();
-        Ok(entries.into_iter().map(|entry| Some(entry?.content(blobs.next()?))).collect())
     }
 
     /// Returns whether a new file can be put at `path` once the deletions are done.

@@ -191,6 +191,19 @@ impl Snapshot {
             files::create(top, path, &entry.content(bytes))
         })
     }
+
+    /// Reads what the snapshot has at each of the paths.
+    pub fn contents(&self, git: &Git, paths: &[&PathBuf]) -> Result<Vec<Option<Content>>> {
+        let entries: Vec<_> = paths.iter().map(|path| self.entries.get(*path)).collect();
+        let ids: Vec<_> = entries.iter().flatten().map(|entry| entry.blob.as_str()).collect();
+        let mut blobs = Vec::new();
+        git.read_blobs(&ids, |bytes| {
+            blobs.push(bytes);
+            Ok(())
+        })?;
+        let mut blobs = blobs.into_iter();
+        Ok(entries.into_iter().map(|entry| Some(entry?.content(blobs.next()?))).collect())
+    }
 }
 
 fn mode(metadata: &Metadata) -> &'static str {

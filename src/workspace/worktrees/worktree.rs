@@ -84,7 +84,9 @@ impl Worktree {
             match self.try_lock()? {
                 Some(lock) => return Ok(lock),
                 None if Instant::now() < deadline => std::thread::sleep(LOCK_RETRY_PAUSE),
-                None => bail!("a session is using the worktree {}", self.name),
+                None => {
+                    bail!("a session is using the worktree {}. Close its shell and let its work end first", self.name)
+                }
             }
         }
     }
@@ -135,6 +137,24 @@ impl Worktree {
             update.base = source.tree_taking_from(&base, &left_out, &git, self.records.scratch(&self.name)?.path())?;
         }
         Ok(update)
+    }
+
+    /// Returns how the worktree differs from the checkout as it was at the last update, if there has been an update in
+    /// `first_turn` or later. What the update has brought in is then on both sides.
+    pub fn changes_since_update(&self, first_turn: u64) -> Result<Option<Vec<MergedFile>>> {
+        let record = self.record()?;
+        let is_update = |advance: &&Advance| {
+            advance.direction == Direction::ToWorktree && !advance.is_undone && advance.turn >= first_turn
+        };
+        let base = record.advances.iter().rfind(is_update).and_then(|advance| advance.base.as_deref());
+        let Some(base) = base.filter(|_| self.has_folder(&record)) else { return Ok(None) };
+        let git = Git::open(&self.checkout)?;
+        let base = Snapshot::load(&git, base)?;
+        let present = self.snapshot(&git, &Listing::of(&self.folder)?, &base)?;
+        let paths = present.changes(&base);
+        let sides = base.contents(&git, &paths)?.into_iter().zip(present.contents(&git, &paths)?);
+        let file = |(path, (before, after)): (&PathBuf, _)| MergedFile { path: path.clone(), before, after };
+        Ok(Some(paths.iter().copied().zip(sides).map(file).collect()))
     }
 
     /// Returns the files that a merge would only put back as the worktree's first commit has them. `git checkout`,

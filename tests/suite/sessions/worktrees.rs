@@ -212,7 +212,7 @@ fn an_update_leaves_out_what_it_cannot_write_and_a_merge_names_what_is_ignored()
     assert!(tree(&project, "tree-1").join("new").exists());
     let merged = go_on(&project, "/merge").succeeded();
     assert_has(&merged.stdout, "Merged 1 file");
-    assert_has(&merged.stderr, "with the worktree: .env");
+    assert_has(&merged.stderr, "are not merged: .env");
     assert!(project.has("link"));
 }
 
@@ -296,11 +296,21 @@ fn the_setup_command_runs_once_it_is_trusted_and_a_merge_is_reviewed() {
     std::fs::write(first.join("added"), "new\n").unwrap();
     driver.send("/merge");
     let review = driver.until_armed("Alt+Y");
+    assert_has(&review, "Merge tree-1 into the checkout? This changes 2 files");
     assert_has(&review, "ONE");
+    assert_has(&review, "are not merged: built");
+    assert_lacks(&review, "Alt+A");
     assert!(!review.contains("[x]"), "a merge counts every file as merged, so none can be left out:\n{review}");
     assert_eq!(driver.project.read("list"), LIST);
     driver.allow();
     driver.until("Merged 2 files");
+    driver.until_idle();
+    driver.send("/undo");
+    driver.until_armed("Undo 1 turn in the checkout?");
+    driver.press("Alt+N");
+    driver.until_idle();
+    driver.send("/commit Too late");
+    driver.until("has been merged into the checkout");
     driver.until_idle();
     driver.send("/worktree second");
     driver.until("new worktree");
@@ -325,6 +335,9 @@ fn a_second_writer_is_offered_a_worktree_and_a_question_is_not() {
     driver.allow();
     driver.until("Added beta");
     assert!(tree(&driver.project, "tree-1").join("beta").exists() && !driver.project.has("beta"));
+    driver.until_idle();
+    driver.send("/merge");
+    driver.until_armed("Another session is working in the checkout");
 }
 
 #[test]
@@ -336,4 +349,26 @@ fn a_fork_of_a_session_in_a_worktree_gets_a_copy_of_it() {
     assert!(read(tree(&project, "tree-2").join("list")).starts_with("ONE"));
     go_on(&project, "/merge").succeeded();
     assert!(project.read("list").starts_with("ONE"));
+}
+
+#[test]
+fn after_an_update_the_review_has_the_sessions_work_and_not_the_checkouts() {
+    let project = repository();
+    with_changed_worktree(&project);
+    go_on(&project, "!echo work > work; mkdir .pytest_cache; echo '*' > .pytest_cache/.gitignore").succeeded();
+    let before = go_on(&project, "/diff").succeeded();
+    assert_lacks(&(before.stdout + &before.stderr), "no earlier copy");
+    project.shell("sed -i s/five/FIVE/ list; echo mine > mine; git add .; git commit -qm mine");
+    go_on(&project, "/merge resolve").succeeded();
+    let review = go_on(&project, "/diff").succeeded().stdout;
+    assert!(review.contains("+ONE") && review.contains("+work"), "{review}");
+    assert!(!review.contains("+FIVE") && !review.contains("mine"), "{review}");
+
+    go_on(&project, "/revert list").succeeded();
+    go_on(&project, "/merge").succeeded();
+    assert_eq!(project.shell("git status --porcelain"), "?? work\n");
+    let removed = go_on(&project, "/diff").succeeded();
+    let said = removed.stdout + &removed.stderr;
+    assert_has(&said, "/worktrees restore tree-1");
+    assert_lacks(&said, "outside this session");
 }

@@ -80,10 +80,10 @@ impl ApprovalDialog {
                 let whom = if files.len() == 1 { String::new() } else { format!(" to {} files", files.len()) };
                 (format!("Apply this edit{whom}?"), "edits", list(Changes { files, ..Changes::default() }))
             }
-            ApprovalRequest::Restore { action, changes } => {
+            ApprovalRequest::Restore { action, changes, .. } => {
                 let files =
                     if changes.files.is_empty() { "no file".to_owned() } else { counted(changes.files.len(), "file") };
-                (format!("{action}, and restore {files}?"), "edits", list(changes))
+                (format!("{action}? This changes {files}"), "edits", list(changes))
             }
             ApprovalRequest::Command { command, directory, background, rules, caution } => {
                 let title = if background { "Run this command in the background?" } else { "Run this command?" };

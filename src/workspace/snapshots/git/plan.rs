@@ -127,6 +127,28 @@ impl GitPlan {
         index_names(&self.moves).filter_map(|name| self.repository.locate(workspace, name)).collect()
     }
 
+    /// Returns a warning for each branch that would lose commits which have been pushed.
+    pub fn pushed_commits(&self) -> Vec<String> {
+        let warning = |(key, (from, to)): (&Key, &(String, String))| {
+            let Key::Ref(name) = key else { return None };
+            // A branch that goes altogether is not left behind its remote.
+            if from.is_empty() || to.is_empty() || !name.starts_with("refs/heads/") {
+                return None;
+            }
+            let dropped = self.repository.text(&["rev-list", "--topo-order", from, &format!("^{to}"), "--"]).ok()?;
+            let oldest = dropped.lines().next_back()?;
+            let list = ["for-each-ref", "--format=%(refname:short)", "--contains", oldest, "refs/remotes"];
+            let remotes = self.repository.text(&list).ok()?;
+            Some(format!(
+                "Commit {} is on {}, and stays there. The branch {} will no longer have it.",
+                short_id(oldest),
+                remotes.lines().next_back()?,
+                short_name(name)
+            ))
+        };
+        self.moves.iter().filter_map(warning).collect()
+    }
+
     pub fn description(&self) -> String {
         describe(&self.moves)
     }

@@ -1,6 +1,9 @@
 //! Undo in repositories: the index, `HEAD`, branches and the stash.
 
+use zcoder_gui::agent::Resume;
+
 use super::Session;
+use crate::support::driver::Driver;
 use crate::support::{assert_has, assert_lacks};
 
 /// Two branches that differ, a stash of two entries, and staged, unstaged, untracked and ignored work.
@@ -252,4 +255,29 @@ fn several_commits_are_undone_one_by_one_or_together() {
         assert_lacks(&session.ask(command).stderr, "Warning");
         assert_eq!((session.files(), session.git_state(".")), states[turn], "{command}");
     }
+}
+
+#[test]
+fn a_pushed_commit_is_named_and_the_window_asks_although_edits_are_allowed() {
+    let setup =
+        "git init -q; git init -q --bare ../remote; git remote add origin ../remote; git commit -qm one --allow-empty";
+    let session = Session::new(setup);
+    session.ask("git commit -qm two --allow-empty");
+    assert_lacks(&session.ask("/undo").stderr, "stays there");
+    session.ask("/redo");
+    session.project.shell("git push -q origin main");
+    let mut driver = Driver::open(session.project.into(), session.model.into(), &["--yes"], Some(Resume::Newest));
+    driver.until("Done");
+    driver.send("/undo");
+    driver.until_armed("is on origin/main, and stays there");
+    driver.allow();
+    driver.until("Undid 1 turn: “git commit -qm two --allow-empty”");
+}
+
+#[test]
+fn an_undone_change_that_the_user_has_staged_is_named() {
+    let session = Session::new("git init -q; echo one | tee a > b; git add .; git commit -qm one");
+    session.ask("echo two | tee a > b");
+    session.project.shell("git add a");
+    assert_has(&session.ask("/undo").stderr, "stay staged until git restore --staged: a\n");
 }

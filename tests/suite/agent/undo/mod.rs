@@ -398,11 +398,11 @@ fn the_window_shows_the_diff_first_and_returns_the_prompt() {
     };
 
     driver.send("/undo");
-    assert_has(&answer(&mut driver, "Undo 1 turn, and restore 1 file?", false), "Did it");
+    assert_has(&answer(&mut driver, "Undo 1 turn? This changes 1 file", false), "Did it");
     driver.send("/undo");
-    driver.until("restore 1 file");
+    driver.until("changes 1 file");
     driver.project.write("a", "saved during the review\n");
-    assert_has(&answer(&mut driver, "restore 1 file", true), "changed after its diff was made");
+    assert_has(&answer(&mut driver, "changes 1 file", true), "changed after its diff was made");
     driver.project.write("a", "changed\n");
 
     driver.send("/rewind");

@@ -165,7 +165,7 @@ fn the_window_lists_backups_and_asks_before_it_recovers_one() {
     driver.until("Undo 1 turn, ");
     driver.press("Esc");
     driver.send("/recover 1");
-    assert_has(&driver.until("Recover backup 1, and restore 1 file?"), "changed");
+    assert_has(&driver.until("Recover backup 1? This changes 1 file"), "changed");
     answer_approval(&mut driver, true);
     assert_eq!(driver.project.read("a"), "changed\n");
 }
