@@ -1,14 +1,26 @@
-//! The parsers that we wrote, on mutated input. That of the relay is in `agent/relay.rs`.
+//! The parsers that we wrote, on mutated input. That of the relay is in `agent/relay.rs`, and those of pictures are in
+//! `pictures/decoding.rs`.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 use zcoder_gui::agent::{ReplySplitter, recover_calls};
 use zcoder_gui::config::CommandRule;
-use zcoder_gui::text::markdown::{Markdown, Options, Syntax};
+use zcoder_gui::extensions::agents::Agents;
+use zcoder_gui::extensions::commands::Commands;
+use zcoder_gui::extensions::hooks::{Answer, Event, HookFiles};
+use zcoder_gui::extensions::template::Piece;
+use zcoder_gui::text::markdown::{Markdown, Options, Syntax, linked_pictures};
+use zcoder_gui::text::masking::{KnownSecrets, Masker, Secrets};
 use zcoder_gui::text::style::Style;
+use zcoder_gui::ui::canvas::frame::{Frame, Viewport};
+use zcoder_gui::ui::canvas::joining::join;
+use zcoder_gui::ui::canvas::theme::Theme;
+use zcoder_gui::web::{self, Page, Route, WebUrl};
 use zcoder_gui::workspace::edit::patch::{self, snippet};
+use zcoder_gui::workspace::process::Ending;
 use zcoder_gui::workspace::process::recording::Recording;
 use zcoder_gui::workspace::shell::guard::{Places, objection};
 use zcoder_gui::workspace::shell::{Reachable, Rules};
@@ -18,6 +30,7 @@ use crate::model::wire;
 use crate::support::fuzzer::{fuzz, pieces};
 use crate::support::http::{Response, Server};
 use crate::support::project::Project;
+use crate::ui::walks::check;
 
 #[test]
 fn patches() {
@@ -273,6 +286,7 @@ fn markdown() {
             assert!(row.width() <= options.cells, "{:?} is wider than {}", row.text(), options.cells);
             assert!(row.spans.iter().filter_map(|span| span.source.clone()).all(|bytes| text.get(bytes).is_some()));
         }
+        assert!(linked_pictures(text).into_iter().all(|picture| text.get(picture.source).is_some()));
         !whole.rows().is_empty()
     });
 }
@@ -312,5 +326,177 @@ fn terminal_output() {
             assert!(printed.color_spans.iter().all(|tint| printed.text.get(tint.bytes.clone()).is_some()));
         }
         !printed.color_spans.is_empty()
+    });
+}
+
+#[test]
+fn hook_files() {
+    let project = Project::new(&[]);
+    let settings = project.settings("127.0.0.1:1", &[]);
+    let samples = [
+        r#"{"hooks": {"PreToolUse": [{"matcher": "Edit|Write", "hooks": [{"type": "command", "command": "./a.sh 'é'", "timeout": 5}]}]}}"#,
+        r#"{"hooks": {"Stop": [{"hooks": [{"command": "a", "args": ["${CLAUDE_PROJECT_DIR}/b"], "async": true, "statusMessage": "c"}]}]}}"#,
+        r#"{"env": {}, "hooks": {"PostToolUse": {"matcher": "mcp__.*", "hooks": [{"command": "a", "if": "Bash(git push *)"}]}}}"#,
+    ];
+    let words =
+        ["(", ")", "*", "[", "$", "'", "../", "\\n", "\\u001b", "e308", "e-308", "null", "\"if\": \"Edit(**/{a,b)\","];
+    let input = json!({"tool_name": "Bash", "tool_input": {"command": "git push x", "file_path": "/a/b.rs"}});
+    fuzz(1500, &samples, &words, |text, _| {
+        // They are only read, and none runs.
+        project.write(".claude/settings.json", text);
+        let found = HookFiles::read(&settings);
+        if serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}')).is_err() {
+            assert!(found.files.is_empty() && (text.trim().is_empty() || !found.problems.is_empty()));
+        }
+        for hook in found.files.iter().flat_map(|file| &file.hooks) {
+            // What the user reviews must not hide a second line, and no hook may run for ever.
+            assert!(!hook.line().contains('\n') && hook.timeout.as_secs() <= 86_400);
+            assert!(!hook.applies(Event::Stop, &input) || hook.event == Event::Stop);
+            hook.applies(hook.event, &input);
+        }
+        !found.files.is_empty()
+    });
+}
+
+#[test]
+fn hook_answers() {
+    let events = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"];
+    let groups = events.map(|event| (event.to_owned(), json!([{"hooks": [{"command": "true"}]}])));
+    let project = Project::new(&[("../home/hooks.json", &serde_json::Value::from_iter(groups).to_string())]);
+    let hooks = HookFiles::read(&project.settings("127.0.0.1:1", &[])).files.remove(0).hooks;
+    let samples = [
+        r#"{"decision": "block", "reason": "No é", "continue": false, "stopReason": "x", "systemMessage": "y"}"#,
+        r#"{"hookSpecificOutput": {"permissionDecision": "deny", "permissionDecisionReason": "r", "updatedInput": {"a": 1}}}"#,
+        r#"{"hookSpecificOutput": {"permissionDecision": "allow", "additionalContext": "c", "updatedToolOutput": {"stdout": "o"}}}"#,
+    ];
+    fuzz(4000, &samples, &["null", "[]", "{}", "7", "\"\"", "\"decision\": \"approve\","], |stdout, random| {
+        let hook = &hooks[random.usize(..hooks.len())];
+        let endings = [Ending::Exited(0), Ending::Exited(1), Ending::Exited(2), Ending::Signalled(9), Ending::TimedOut];
+        let ending = endings[random.usize(..endings.len())];
+        let answer = Answer::read(hook, ending, stdout, ["", "why"][random.usize(..2)]);
+        let said = serde_json::from_str::<serde_json::Value>(stdout).unwrap_or_default();
+        let is_denied = hook.event == Event::PreToolUse && said["hookSpecificOutput"]["permissionDecision"] == "deny";
+        let has_exited = matches!(ending, Ending::Exited(_));
+        if ending == Ending::Exited(2) || (has_exited && (is_denied || said["decision"] == "block")) {
+            assert!(answer.objection.as_ref().is_some_and(|reason| !reason.is_empty()), "{answer:?}");
+        }
+        // Only a guard that has run to its end can let a call through, or change it.
+        if answer.permit.is_some() || answer.input.is_some() {
+            assert!(hook.event == Event::PreToolUse && has_exited, "{answer:?}");
+        }
+        answer.objection.is_some()
+    });
+}
+
+#[test]
+fn custom_commands_and_named_agents() {
+    let project = Project::new(&[]);
+    let settings = project.settings("127.0.0.1:1", &[]);
+    let samples = [
+        "---\ndescription: Use when: é\nargument-hint: [a] [b]\narguments: [file, line]\n---\nFix $file:$line and $0 !`git log '$1' \"$ARGUMENTS\"`",
+        "---\nname: The critic\ndescription: >\n  Finds\n  faults\ntools:\n  - Read\n  - Bash(git *)\nmaxTurns: 3\nmodel: inherit\n---\nBe harsh",
+        "---\ndescription: \"a\"\nsubtask: true\n---\n```!\ncat $1 # $2\n```\n$ARGUMENTS[1] \\$1 $$",
+    ];
+    let words =
+        ["---\n", ": ", "- ", "[", "{", "&a ", "*a", "|\n", "#", "'", "$", "$9", "!`", "`", "```", "$(", "name: "];
+    let is_word = |name: &str| !name.is_empty() && !name.contains(char::is_whitespace);
+    let shell_lines = |pieces: &[Piece]| pieces.iter().filter(|piece| matches!(piece, Piece::Shell(_))).count();
+    fuzz(1000, &samples, &words, |text, _| {
+        for path in [".claude/commands/a.md", ".agents/commands/b.md", ".claude/agents/c.md"] {
+            project.write(path, text);
+        }
+        let commands = Commands::discover(&settings, &project.root, |_| None);
+        let agents = Agents::discover(&settings, &project.root);
+        // Each file defines something, or the user is told why it does not.
+        assert!(
+            commands.all.len() + commands.problems.len() >= 2
+                && (!agents.all.is_empty() || !agents.problems.is_empty())
+        );
+        for agent in &agents.all {
+            assert!(is_word(&agent.name) && !agent.description.contains('\n') && agent.max_turns != Some(0));
+        }
+        for command in &commands.all {
+            assert!(!command.description.contains('\n') && !command.template.hint.contains('\n'));
+            // Nothing that is typed becomes a shell line. The lines are only counted, and none runs.
+            let [plain, marked] = ["a b", "!`a` ```!\nb\n``` $1"].map(|typed| command.template.fill(typed));
+            if let (Ok(plain), Ok(marked)) = (plain, marked) {
+                assert_eq!(shell_lines(&plain), shell_lines(&marked));
+            }
+        }
+        !commands.all.is_empty() && !agents.all.is_empty()
+    });
+}
+
+#[test]
+fn web_pages() {
+    let samples = [
+        "<title>T</title><nav>n</nav><main><h1>max_size</h1><p>é <a href='../a(b)'>l</a> <img src=i alt='['></p></main>",
+        "<table><caption>c<tr><th colspan=2>a<tr><td><ol start=9><li>b<pre><code class=language-rs>`x`\n</code></pre></table>",
+        "# T\n\n[l](a.md) ![p](/b.png 't') <c>\n\n[r]: ../d#e\n\n```\n[x](y)\n```\n",
+    ];
+    let words =
+        ["<", ">", "</", "<div>", "<td>", "<li>", "<a href=", "<base href=//x>", "<!--", "&#", "_", "](", "<script>"];
+    let next = Arc::new(Mutex::new(Response::json(500, json!(null))));
+    let shared = next.clone();
+    let server = Server::new(move |_| shared.lock().unwrap().clone());
+    let url = WebUrl::parse(&format!("http://{}/docs/page", server.host), &Default::default()).unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    fuzz(400, &samples, &words, |text, random| {
+        let kind = ["text/html; charset=utf-8", "text/markdown"][random.usize(..2)];
+        *next.lock().unwrap() = Response { piece: usize::MAX, ..Response::new(200, kind, format!("Start {text}")) };
+        let route = Route { addresses: &[std::net::Ipv4Addr::LOCALHOST.into()], proxies: &Default::default() };
+        let Ok(web::Reply::Body(body)) = runtime.block_on(web::get(&url, route)) else { panic!("no page") };
+        let page = Page::from_body(&body, &url, &CancellationToken::new()).unwrap();
+        // The converter's stand-in for an underscore never reaches the model.
+        assert!(!page.is_cut && !page.text.contains('\u{fdd0}'), "{}", page.text);
+        assert!(page.text.contains("Start") || text.contains("<main"), "{}", page.text);
+        page.text.contains(&server.host)
+    });
+}
+
+#[test]
+fn masking() {
+    const SECRET: &str = "zqxjzqxjzqxj";
+    let samples = [
+        "export API_KEY=sk-é12345 password: \"two words\" /home/robin/a robin@example.org rob…\n",
+        "-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY-----\ncurl -u me:pw postgres://a:b@c\n",
+        "@@ -1 +1 @@\n-A=old # c\n+\"b\": 'new',\n12: YWJjZA==\nprintf 'a\\npassword: daisies'",
+    ];
+    let words =
+        ["password", "token", "_KEY", "=", ": ", "'", "\\n", "://", "@", "…", "Bearer ", "-----BEGIN ", "robin"];
+    fuzz(250, &samples, &words, |text, random| {
+        let known = KnownSecrets::new([text], [SECRET], |name, _| name.contains("KEY"));
+        let masker = Masker::new(["robin".to_owned()], Some(known.into()));
+        let (before, after) = text.split_at(text.floor_char_boundary(random.usize(..=text.len())));
+        let text = format!("{before}{SECRET}{after}");
+        let mut growing = Secrets::new(random.bool());
+        let mut end = 0;
+        for piece in pieces(&text, random) {
+            end += piece.len();
+            let ranges = growing.of(&text[..end], &masker);
+            assert!(ranges.iter().all(|bytes| text[..end].get(bytes.clone()).is_some()));
+            assert!(ranges.is_sorted_by(|earlier, later| earlier.end <= later.start));
+        }
+        let holds_secret = |bytes: &std::ops::Range<usize>| text[bytes.clone()].contains(SECRET);
+        assert!(growing.of(&text, &masker).iter().any(holds_secret));
+        let masked = masker.apply(&text);
+        assert!(!masked.contains("zqx") && masked.matches('\n').count() == text.matches('\n').count());
+        masker.ranges(&text).len() > 1
+    });
+}
+
+#[test]
+fn joining_keeps_every_letter_of_a_row() {
+    let samples = ["a != b => c ===> d /* e */ नमस्ते दुनिया <|> க்ஷி -->"];
+    let words = ["=", ">", "्", "ि", "क", "\u{200d}", "\u{200c}", "======"];
+    fuzz(2000, &samples, &words, |text, random| {
+        let viewport = Viewport { columns: random.usize(1..60), rows: 1, row_height: 20, column_width: 10 };
+        let mut frame = Frame::new(viewport, Theme::default());
+        frame.write(frame.area(), text, Style::TEXT);
+        let apart = frame.text();
+        join(&mut frame.panes[0].rows[0], random.bool());
+        assert_eq!(frame.text(), apart);
+        check(&frame, std::time::Instant::now());
+        !frame.panes[0].rows[0].runs.is_empty()
     });
 }

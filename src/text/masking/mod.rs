@@ -213,7 +213,7 @@ mod tests {
         "let token = next_token(); tokens: 100; if token == other; TOKEN=$FROM_ELSEWHERE; task-force; passes: 3",
         "src/components/Button2/IndexPageView.tsx AbstractSingletonProxyFactoryBean hf_hub_download localhost:8080",
         "It is «sunshine», or «walrus», or «opensesame», or «moonlit harbour», at x«db-7.corp»; walruses are fine",
-        r#"printf "user: bob\npassword: «daisies»\nport: 1" "a\npassword: «daisies»" 'a\n«sk-abcd»\n«walrus»\n«robin»'"#,
+        r#"printf "a\npassword: «daisies»" 'a\n«sk-abcd»\n«walrus»\n«robin»'"#,
         "class Storefront: «482913», «sunshine»2 and pw_«sunshine»",
         ".env:3:PORT=«3000»\nexport MODE=«'production'»\nport 3000 in production, on postgres; PORT=30001",
         "def sign(secret_key: str, token: Token | None = None, password: SecretStr) -> bytes:\n    password: str",

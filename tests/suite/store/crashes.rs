@@ -1,18 +1,16 @@
 //! Crashes, full disks, and stores that are damaged, newer or old.
 
-use std::io::{BufRead, BufReader};
+use std::collections::BTreeSet;
 use std::time::Duration;
-use zcoder_gui::agent::agent_commands;
 
-use rustix::process::Signal;
 use serde_json::json;
-use zcoder_gui::agent::Resume;
+use zcoder_gui::agent::{Resume, agent_commands};
 use zcoder_gui::protocol::*;
 
 use crate::support::assert_has;
 use crate::support::driver::Driver;
 use crate::support::model::*;
-use crate::support::process::Running;
+use crate::support::pictures::{colours_in, plain_png};
 use crate::support::project::{Project, finish};
 use crate::support::victim;
 
@@ -33,10 +31,8 @@ async fn live_until_killed(seed: u64) {
         tokio::time::sleep(Duration::from_millis(2)).await;
         for message in link.drain() {
             let AgentMessage::Event(event) = message else { continue };
-            match event.kind {
-                EventKind::Entry(Entry { body: Body::Request(text), .. }) => println!("accepted {text}"),
-                EventKind::Queue(queue) => queue.iter().for_each(|input| println!("accepted {}", input.text)),
-                _ => {}
+            for text in victim::accepted_in(&event.kind) {
+                println!("accepted {text}");
             }
         }
         println!("tick");
@@ -67,23 +63,14 @@ fn kill_9_at_random_points_loses_no_accepted_message_and_leaves_no_call_unanswer
             project.run(&model, &[&["--yes", "--context-window", "262144"], flags].concat()).succeeded()
         };
         run(&["-p", "begin"]);
-        let mut accepted = std::collections::BTreeSet::new();
+        let mut accepted = BTreeSet::new();
         for seed in session * 10..session * 10 + 10 {
             let mut command = victim::command(&project, &model, seed);
-            let mut victim = Running::start(command.env("ZCODER_CONTEXT_WINDOW", "262144"));
+            command.env("ZCODER_CONTEXT_WINDOW", "262144");
             let mut random = fastrand::Rng::with_seed(seed);
-            let mut ticks = random.usize(1..16);
-            for line in BufReader::new(victim.0.stdout.take().unwrap()).lines().map_while(Result::ok) {
+            for line in victim::kill_after(&mut command, random.usize(1..16), &mut random) {
                 accepted.extend(line.split_once("accepted ").map(|(_, text)| format!("user: {text}")));
-                if line.ends_with("tick") && ticks > 0 {
-                    ticks -= 1;
-                    if ticks == 0 {
-                        std::thread::sleep(Duration::from_micros(random.u64(..3000)));
-                        victim.signal(Signal::KILL);
-                    }
-                }
             }
-            assert_eq!((victim.exit_status(), ticks), (None, 0), "run {seed} did not resume");
         }
         run(&["--continue", "-p", "/queue resume"]);
         run(&["--continue", "-p", "end"]);
@@ -99,6 +86,71 @@ fn kill_9_at_random_points_loses_no_accepted_message_and_leaves_no_call_unanswer
         total += accepted.len();
     }
     assert!(interrupted > 0 && total > 0, "{interrupted} calls were interrupted, and {total} messages accepted");
+}
+
+/// A client that sends pictures, each in a colour of its own, and prints the colour once the message is accepted.
+#[tokio::main]
+async fn send_pictures_until_killed(seed: u64) {
+    let link = victim::start_agent(Some(Resume::Newest));
+    for number in 0..2 {
+        let shade = 2 * seed as u8 + number;
+        let picture = Attachment::picture("Picture", &plain_png([8, 8], [shade; 3])).unwrap();
+        let text = format!("<{shade}> {}", picture.chip());
+        link.send(Op::Attach(picture)).unwrap();
+        link.send(Op::Submit { text, documents: Vec::new(), delivery: Some(Delivery::FollowUp) }).unwrap();
+    }
+    link.send(Op::Command(agent_commands().invoke("queue", "resume").unwrap())).unwrap();
+    let mut has_accepted = false;
+    loop {
+        tokio::time::sleep(Duration::from_millis(2)).await;
+        for message in link.drain() {
+            let AgentMessage::Event(event) = message else { continue };
+            for text in victim::accepted_in(&event.kind) {
+                println!("accepted {text}");
+                has_accepted |= text.starts_with(&format!("<{}>", 2 * seed));
+            }
+        }
+        if has_accepted {
+            println!("tick");
+        }
+    }
+}
+
+#[test]
+fn kill_9_among_hooks_loses_no_accepted_message_and_none_of_its_pictures() {
+    if let Some(seed) = victim::seed() {
+        return send_pictures_until_killed(seed);
+    }
+    let hook = |command: &str| json!([{"hooks": [{"type": "command", "command": command}]}]);
+    let hooks =
+        json!({"UserPromptSubmit": hook("echo Mind"), "PreToolUse": hook("true"), "PostToolUse": hook("echo >> log")});
+    let project = Project::new(&[("../home/hooks.json", &hooks.to_string())]);
+    let model = Model::answering(|chat| {
+        let last = history(chat).pop().unwrap();
+        if last.contains("Mind") || last.contains('⟦') { runs("true") } else { says("That is done now") }
+    });
+    let flags = ["--yes", "--context-window", "262144", "--model", SEEING_MODEL];
+    let run = |more: &[&str]| project.run(&model, &[&flags, more].concat()).succeeded();
+    run(&["-p", "begin"]);
+    let mut accepted = BTreeSet::new();
+    for seed in 0..16 {
+        let mut command = victim::command(&project, &model, seed);
+        command.env("ZCODER_CONTEXT_WINDOW", "262144").env("ZCODER_MODEL", SEEING_MODEL);
+        let mut random = fastrand::Rng::with_seed(seed);
+        for line in victim::kill_after(&mut command, random.usize(1..24), &mut random) {
+            let shade = line.split_once("accepted <").and_then(|(_, rest)| rest.split_once('>'));
+            accepted.extend(shade.map(|(shade, _)| shade.parse::<u8>().unwrap()));
+        }
+    }
+    run(&["--continue", "-p", "/queue resume"]);
+    run(&["--continue", "-p", "end"]);
+    let history = model.last_history().join("\n");
+    let seen: BTreeSet<_> = model.chats().iter().flat_map(colours_in).map(|[shade, ..]| shade).collect();
+    assert!(accepted.len() >= 16 && project.has("log"), "{accepted:?} in {history}");
+    for shade in accepted {
+        assert_eq!(history.matches(&format!("<{shade}>")).count(), 1, "{shade} in {history}");
+        assert!(seen.contains(&shade), "the picture of {shade} is not among {seen:?}");
+    }
 }
 
 #[test]
