@@ -89,8 +89,14 @@ pub(super) async fn make_present(session: &SessionHandle, context: &Context) -> 
         Location::Wanted { name, source } => {
             show_progress(session, "Making a worktree");
             let worktrees = services.worktrees()?.clone();
-            let id = journal.lock().id().0.clone();
-            let (worktree, lock) = blocking(move || worktrees.create(&id, name.as_deref(), source.as_ref())).await?;
+            let id = journal.lock().id().clone();
+            place.save_request(&id, services);
+            let create = move || {
+                let made = worktrees.create(&id.0, name.as_deref(), source.as_ref())?;
+                worktrees.forget_request(&id.0);
+                Ok(made)
+            };
+            let (worktree, lock) = blocking(create).await?;
             let said = format!(
                 "This session works in the worktree {}, and /merge applies its changes to the checkout.\n{}",
                 worktree.name(),

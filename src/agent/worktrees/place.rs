@@ -46,6 +46,9 @@ impl Place {
         }
         *location = match (worktrees.of_session(&session.0), &*location) {
             (Ok(Some(worktree)), _) => Location::Worktree { worktree, lock: None },
+            (Ok(None), Location::Checkout { .. }) if let Some(name) = worktrees.requested(&session.0) => {
+                Location::Wanted { name, source: None }
+            }
             (Ok(None), Location::Checkout { .. } | Location::Wanted { .. }) => return,
             (Ok(None), _) => Location::Checkout { has_declined: false },
             (Err(error), _) => Location::Unknown(format!("{error:#}")),
@@ -63,6 +66,17 @@ impl Place {
     /// Has the session's next work make a worktree for it.
     pub fn want_worktree(&self, name: Option<String>, source: Option<Worktree>) {
         self.move_to(Location::Wanted { name, source });
+    }
+
+    /// Keeps it on disk if the session waits for a worktree. This comes before the session is stored.
+    pub fn save_request(&self, session: &SessionId, services: &SharedServices) {
+        if let Location::Wanted { name, .. } = self.location()
+            && let Err(error) =
+                services.worktrees().and_then(|worktrees| worktrees.request(&session.0, name.as_deref()))
+        {
+            // Making the worktree needs the same folder, and then reports the cause to the user.
+            tracing::warn!("the wish for a worktree is not saved: {error:#}");
+        }
     }
 
     pub fn is_checkout(&self) -> bool {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::cell_pixels::CellPixelCache;
-use super::readback::Readback;
+use super::readback::read_back;
 use crate::gpu::Renderer;
 use crate::gpu::damage::{Damage, FrameDiff};
 use crate::gpu::geometry::PixelRect;
@@ -12,8 +12,10 @@ use crate::gpu::renderer::FrameOwner;
 /// What keeps a frame in main memory up to date, from cached cells and by reading back the rest.
 #[derive(Default)]
 pub struct CpuFramebuffer {
-    /// The readback buffer, with the window size that it is for.
-    readback: Option<([u32; 2], Readback)>,
+    /// The size of the pixels that were last brought up to date.
+    size: [u32; 2],
+    /// What the last update has drawn, until it is in the cache.
+    uncached: Damage,
     pixel_cache: CellPixelCache,
 }
 
@@ -22,11 +24,10 @@ impl CpuFramebuffer {
     /// the size has changed.
     pub fn update(&mut self, renderer: &mut Renderer, pixels: &mut [u32]) -> Result<Vec<PixelRect>> {
         let geometry = renderer.geometry();
-        self.readback.take_if(|(size, _)| *size != geometry.size);
-        let (_, readback) = self.readback.get_or_insert_with(|| {
+        self.uncached = Damage::default();
+        if std::mem::replace(&mut self.size, geometry.size) != geometry.size {
             renderer.forget_frame();
-            (geometry.size, Readback::new(&renderer.gpu.device, geometry.size))
-        });
+        }
         let (FrameDiff { shifts, damage }, is_whole) = renderer.begin(FrameOwner::CpuFramebuffer);
         for shift in &shifts {
             shift.in_memory(pixels, geometry.size[0] as usize);
@@ -38,11 +39,16 @@ impl CpuFramebuffer {
         if is_whole || !rest.is_empty() {
             let mut encoder = renderer.gpu.device.create_command_encoder(&Default::default());
             let is_complete = renderer.paint(&mut encoder, &rest, is_whole);
-            readback.read(&renderer.gpu, encoder, &renderer.kept, &areas(&rest), pixels)?;
+            read_back(&renderer.gpu, encoder, &renderer.kept, &areas(&rest), pixels)?;
             if is_complete {
-                self.pixel_cache.keep(&rest, renderer, pixels);
+                self.uncached = rest;
             }
         }
         Ok(changed)
+    }
+
+    /// Caches the cells that the last update has drawn. It is a step of its own so that they can be shown first.
+    pub fn cache_cells(&mut self, renderer: &mut Renderer, pixels: &[u32]) {
+        self.pixel_cache.keep(&std::mem::take(&mut self.uncached), renderer, pixels);
     }
 }

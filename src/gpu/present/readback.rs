@@ -8,65 +8,43 @@ use crate::gpu::geometry::PixelRect;
 use crate::gpu::{Gpu, Renderer};
 use crate::ui::canvas::grid::Rgb;
 
-/// A buffer laid out like the texture, of which only the parts asked for are current.
-pub(crate) struct Readback {
-    buffer: wgpu::Buffer,
-    stride: u32,
-}
-
-impl Readback {
-    pub fn new(device: &wgpu::Device, [width, height]: [u32; 2]) -> Self {
-        let stride = (4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
-        let size = u64::from(stride) * u64::from(height);
-        let usage = wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ;
-        Self {
-            buffer: device.create_buffer(&wgpu::BufferDescriptor {
-                label: None,
-                size,
-                usage,
-                mapped_at_creation: false,
-            }),
-            stride,
-        }
+/// Submits `encoder`, then writes `areas` of `texture` to the same places in `target` as `0x00RRGGBB`.
+pub(super) fn read_back(
+    gpu: &Gpu,
+    mut encoder: wgpu::CommandEncoder,
+    texture: &wgpu::Texture,
+    areas: &[PixelRect],
+    target: &mut [u32],
+) -> Result<()> {
+    let stride = |area: &PixelRect| (4 * area.size()[0]).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
+    let length = |area: &PixelRect| stride(area) as usize * area.size()[1] as usize;
+    // The buffer holds only these areas, since one for the whole window would keep megabytes in use.
+    let buffer = pipeline::buffer(&gpu.device, areas.iter().map(length).sum(), wgpu::BufferUsages::MAP_READ);
+    let mut offset = 0;
+    for area in areas {
+        let layout = wgpu::TexelCopyBufferLayout { offset, bytes_per_row: Some(stride(area)), rows_per_image: None };
+        let place = wgpu::TexelCopyBufferInfo { buffer: &buffer, layout };
+        encoder.copy_texture_to_buffer(area.corner_in(texture), place, area.extent());
+        offset += length(area) as u64;
     }
+    gpu.queue.submit([encoder.finish()]);
+    buffer.map_async(wgpu::MapMode::Read, .., drop);
+    gpu.device.poll(wgpu::PollType::wait_indefinitely())?;
 
-    /// Submits `encoder`, then writes `areas` of `texture` to the same places in `target` as `0x00RRGGBB`.
-    pub fn read(
-        &self,
-        gpu: &Gpu,
-        mut encoder: wgpu::CommandEncoder,
-        texture: &wgpu::Texture,
-        areas: &[PixelRect],
-        target: &mut [u32],
-    ) -> Result<()> {
-        let offset = |x: i32, y: i32| y as usize * self.stride as usize + 4 * x as usize;
-        for area in areas {
-            let layout = wgpu::TexelCopyBufferLayout {
-                offset: offset(area.left, area.top) as u64,
-                bytes_per_row: Some(self.stride),
-                rows_per_image: None,
-            };
-            let place = wgpu::TexelCopyBufferInfo { buffer: &self.buffer, layout };
-            encoder.copy_texture_to_buffer(area.corner_in(texture), place, area.extent());
-        }
-        gpu.queue.submit([encoder.finish()]);
-        self.buffer.map_async(wgpu::MapMode::Read, .., drop);
-        gpu.device.poll(wgpu::PollType::wait_indefinitely())?;
-
-        let bytes = self.buffer.get_mapped_range(..)?;
-        let blue_first = texture.format() == wgpu::TextureFormat::Bgra8Unorm;
-        for (area, y) in areas.iter().flat_map(|area| (area.top..area.bottom).map(move |y| (area, y))) {
-            let (source, _) = bytes[offset(area.left, y)..offset(area.right, y)].as_chunks();
-            let row = &mut target[y as usize * texture.width() as usize + area.left as usize..];
-            for (pixel, bytes) in row.iter_mut().zip(source) {
-                *pixel =
-                    if blue_first { u32::from_le_bytes(*bytes) & 0xff_ffff } else { u32::from_be_bytes(*bytes) >> 8 };
+    let bytes = buffer.get_mapped_range(..)?;
+    let mut rest = &bytes[..];
+    let is_bgra = texture.format() == wgpu::TextureFormat::Bgra8Unorm;
+    for area in areas {
+        let source;
+        (source, rest) = rest.split_at(length(area));
+        for (y, source) in (area.top as usize..).zip(source.chunks(stride(area) as usize)) {
+            let row = &mut target[y * texture.width() as usize..][area.left as usize..area.right as usize];
+            for (pixel, bytes) in row.iter_mut().zip(source.as_chunks().0) {
+                *pixel = if is_bgra { u32::from_le_bytes(*bytes) & 0xff_ffff } else { u32::from_be_bytes(*bytes) >> 8 };
             }
         }
-        drop(bytes);
-        self.buffer.unmap();
-        Ok(())
     }
+    Ok(())
 }
 
 /// A whole frame's pixels in main memory.
@@ -115,13 +93,7 @@ impl Renderer {
         let geometry = self.geometry();
         let [width, height] = geometry.size.map(|side| side as usize);
         let mut pixels = vec![0; width * height];
-        Readback::new(&self.gpu.device, geometry.size).read(
-            &self.gpu,
-            encoder,
-            texture,
-            &[geometry.whole()],
-            &mut pixels,
-        )?;
+        read_back(&self.gpu, encoder, texture, &[geometry.whole()], &mut pixels)?;
         Ok(Image { width, pixels })
     }
 }

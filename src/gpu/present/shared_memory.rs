@@ -39,7 +39,9 @@ impl<Window: HasDisplayHandle + HasWindowHandle + Clone> SharedMemory<Window> {
         });
         buffer.present_with_damage(&damage.collect::<Vec<_>>()).map_err(failed)?;
         // Asking for the buffer again is what flushes the connection.
-        self.surface.buffer_mut().map(drop).map_err(failed)
+        let buffer = self.surface.buffer_mut().map_err(failed)?;
+        self.framebuffer.cache_cells(renderer, &buffer);
+        Ok(())
     }
 }
 

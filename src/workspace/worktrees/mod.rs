@@ -78,6 +78,22 @@ impl Worktrees {
         Ok(self.list()?.into_iter().rfind(|worktree| worktree.session() == session))
     }
 
+    /// Notes that a session is to get a worktree, so that it does not work in the checkout if this process ends first.
+    pub fn request(&self, session: &str, name: Option<&str>) -> Result<()> {
+        self.records.write_request(session, name.unwrap_or_default())
+    }
+
+    /// Returns whether a session still waits for its worktree, and if so the name that it wants, unless that is taken.
+    pub fn requested(&self, session: &str) -> Option<Option<String>> {
+        let name = std::fs::read_to_string(self.records.request_file(session)).ok()?;
+        Some(self.check(Some(&name)).is_ok().then_some(name))
+    }
+
+    /// Removes the note that [`request`](Self::request) has made, if there is one.
+    pub fn forget_request(&self, session: &str) {
+        let _ = std::fs::remove_file(self.records.request_file(session));
+    }
+
     pub fn named(&self, name: &str) -> Result<Worktree> {
         ensure!(is_name(name) && self.records.has(name), "there is no worktree named {name}");
         let record = self.records.read(name)?;

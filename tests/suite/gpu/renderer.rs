@@ -44,6 +44,7 @@ pub fn draw_in_memory(renderer: &mut Renderer, framebuffer: &mut CpuFramebuffer,
     wait_for("the system's fonts", || {
         renderer.update(frame.panes.clone(), frame.background());
         framebuffer.update(renderer, pixels).unwrap();
+        framebuffer.cache_cells(renderer, pixels);
         (!renderer.is_waiting_for_fonts()).then_some(())
     })
 }

@@ -372,3 +372,15 @@ fn after_an_update_the_review_has_the_sessions_work_and_not_the_checkouts() {
     assert_has(&said, "/worktrees restore tree-1");
     assert_lacks(&said, "outside this session");
 }
+
+#[test]
+fn a_session_whose_worktree_was_never_made_does_not_resume_in_the_checkout() {
+    let project = repository();
+    project.write("../home-worktrees", "a file in the folder's way");
+    project
+        .run(&Model::new([]), &["--yes", "--worktree", "late", "--prompt", "!touch first"])
+        .failed_with("Nothing was done");
+    project.shell("rm ../home-worktrees");
+    go_on(&project, "!touch second").succeeded();
+    assert!(tree(&project, "late").join("second").exists() && !project.has("second"));
+}
