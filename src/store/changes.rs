@@ -141,13 +141,13 @@ impl Database {
         for (table, entry, columns) in copied {
             let copy = format!(
                 "INSERT INTO {table} (session, {columns}) SELECT ?1, {columns} FROM {table}
-                         WHERE session = ?2 AND undone IS NULL AND {entry} < ?3 ORDER BY rowid"
+                 WHERE session = ?2 AND undone IS NULL AND {entry} < ?3 ORDER BY rowid"
             );
             self.run(&copy, params![session, source.0, before.0])?;
         }
         // The request of the turn `before` goes into the fork's draft, where its chips have to mean something.
         let copy = "INSERT INTO attachments SELECT ?1, entry, chip, id, attachment FROM attachments
-                            WHERE session = ?2 AND entry <= ?3";
+                    WHERE session = ?2 AND entry <= ?3";
         self.run(copy, params![session, source.0, before.0])?;
         self.index_session(&SessionId(session.to_owned()))
     }

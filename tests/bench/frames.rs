@@ -12,7 +12,7 @@ use zcoder_gui::protocol::{AgentMessage, Body, Channel, Entry, EntryId, Event, E
 use zcoder_gui::ui::canvas::frame::Point;
 use zcoder_gui::ui::input::Input;
 
-use crate::figures::{heading, median, row};
+use crate::figures::{heading, median, milliseconds, percentile, row};
 use crate::screen::SIZE;
 use crate::shop::{Shop, answer, code_line};
 use crate::stage::Stage;
@@ -26,13 +26,8 @@ const ROUNDS: usize = 9;
 /// The names of a full screen and of a key, and what makes a letter.
 type Script = (&'static str, &'static str, fn(&mut Rng) -> String);
 
-const SCRIPTS: [Script; 6] = [
-    ("4K full of Russian", "Key, in a window full of Russian", |random| random.char('а'..='я').into()),
-    ("4K full of combining accents", "Key, in a window full of accents", |random| {
-        format!("{}{}", random.lowercase(), ["", "\u{301}"][random.usize(..2)])
-    }),
-    ("4K full of Hebrew", "Key, in a window full of Hebrew", |random| random.char('א'..='ת').into()),
-    ("4K full of Arabic", "Key, in a window full of Arabic", |random| random.char('ا'..='غ').into()),
+/// The scripts that cost the most to draw.
+const SCRIPTS: [Script; 2] = [
     ("4K full of Arabic with vowels", "Key, in a window full of Arabic with vowels", |random| {
         String::from_iter([random.char('ا'..='غ'), random.char('\u{64e}'..='\u{650}')])
     }),
@@ -50,12 +45,14 @@ pub struct Bench {
     renderer: Renderer,
     /// 0 for the short transcript, 1 for the long.
     index: usize,
+    /// Whether a frame's time includes the adapter's drawing.
+    waits_for_adapter: bool,
 }
 
 impl Bench {
     pub fn new(shop: &Shop, index: usize) -> Result<Self> {
         let renderer = Renderer::new(Gpu::off_screen()?, Arc::new(|| ()), Default::default());
-        Ok(Self { stage: Stage::resume(&shop.settings)?, renderer, index })
+        Ok(Self { stage: Stage::resume(&shop.settings)?, renderer, index, waits_for_adapter: false })
     }
 
     fn show(&mut self, size: [u32; 2], scale: f64) -> Result<()> {
@@ -77,11 +74,11 @@ impl Bench {
         let background = frame.background();
         self.renderer.update(frame.panes, background);
         let commands = self.renderer.record().finish();
-        let time = began.elapsed();
-        // Drawing it would take a software adapter far longer than the rest.
-        drop(commands);
-        self.renderer.gpu.queue.submit([]);
+        let own_time = began.elapsed();
+        // Drawing takes a software adapter far longer than the rest, so it is left out unless it is timed.
+        self.renderer.gpu.queue.submit(self.waits_for_adapter.then_some(commands));
         self.renderer.gpu.device.poll(wgpu::PollType::wait_indefinitely())?;
+        let time = if self.waits_for_adapter { began.elapsed() } else { own_time };
         self.stage.answer().map(|_| time)
     }
 
@@ -183,16 +180,11 @@ impl Round {
     }
 
     fn typing(&mut self, name: &'static str) -> Result<()> {
-        let key = |number: usize| match number % 80 {
-            ..40 => Input::Text("a".into()),
-            _ => Input::Key("Backspace".parse().expect("a key")),
-        };
         self.measure(name, Bench::show_usual, |bench, number| bench.frame(|bench| bench.input(key(number))))
     }
 
     fn run(mut self) -> Result<Vec<Figure>> {
         self.typing("Key")?;
-        let wheel = |pixels| Input::Wheel { point: Point { column: 60, right_half: false, x: 600, y: 200 }, pixels };
         self.measure("Wheel step", Bench::show_usual, |bench, number| {
             bench.frame(|bench| bench.input(wheel(if number % 200 < 100 { -60 } else { 60 })))
         })?;
@@ -225,6 +217,18 @@ impl Round {
         }
         self.benches.into_iter().try_for_each(|bench| bench.stage.close()).map(|()| self.figures)
     }
+}
+
+/// Returns the key with this number, in a series that types a row of letters and rubs it out again.
+fn key(number: usize) -> Input {
+    match number % 80 {
+        ..40 => Input::Text("a".into()),
+        _ => Input::Key("Backspace".parse().expect("a key")),
+    }
+}
+
+fn wheel(pixels: isize) -> Input {
+    Input::Wheel { point: Point { column: 60, right_half: false, x: 600, y: 200 }, pixels }
 }
 
 /// Enough to fill a 4K screen, with every letter and digit, and some words in bold or as code.
@@ -261,4 +265,29 @@ pub fn run() -> Result<()> {
         row(name, &[short, long, over_rounds(&|round| round[case].1[1] / round[case].1[0]), best]);
     }
     Ok(())
+}
+
+/// Times frames until the adapter has drawn them, which tells one adapter from another.
+pub fn on_adapter() -> Result<()> {
+    const FRAMES: usize = 80;
+    let shop = Shop::new()?;
+    shop.fill(20, 100_000)?;
+    let mut bench = Bench { waits_for_adapter: true, ..Bench::new(&shop, 0)? };
+    let adapter = bench.renderer.gpu.adapter.get_info();
+    heading(&[&format!("{} through {:?}", adapter.name, adapter.backend), "Median, ms", "95th percentile, ms"]);
+    let measure = |bench: &mut Bench, name, change: fn(&mut Bench, usize)| {
+        let time = |number| Ok(milliseconds(bench.frame(|bench| change(bench, number))?));
+        let times = (0..FRAMES).map(time).collect::<Result<Vec<_>>>()?;
+        row(name, &[median(&times), percentile(&times, 95)]);
+        anyhow::Ok(())
+    };
+    bench.show_usual()?;
+    measure(&mut bench, "Key", |bench, number| bench.input(key(number)))?;
+    measure(&mut bench, "Wheel step", |bench, _| bench.input(wheel(-60)))?;
+    measure(&mut bench, "The whole window", |bench, _| bench.renderer.forget_frame())?;
+    bench.input(wheel(1 << 20));
+    bench.begin_reply(&prose());
+    bench.show(FOUR_K, 2.0)?;
+    measure(&mut bench, "4K full of text, scale 2", |bench, _| bench.renderer.forget_frame())?;
+    bench.stage.close()
 }

@@ -22,7 +22,7 @@ use anyhow::{Result, ensure};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 13] = [
+const PARTS: [(&str, Part); 14] = [
     ("window", window::beside_terminals),
     ("shell", terminal::run),
     ("pictures", pictures::run),
@@ -30,6 +30,7 @@ const PARTS: [(&str, Part); 13] = [
     ("together", window::sessions_together),
     ("slots", slots::run),
     ("frames", frames::run),
+    ("adapter", frames::on_adapter),
     ("review", review::run),
     ("scaling", scaling::run),
     ("prompt", prompt::run),

@@ -123,7 +123,7 @@ impl Shop {
         let outside = self.outside.path();
         command.current_dir(&self.settings.workspace).env_clear().env("ZCODER_HOME", self.home());
         command.envs([("HOME", outside), ("XDG_RUNTIME_DIR", outside)]);
-        let is_passed_on = |name: &str| ["PATH", "WGPU_BACKEND", "ZCODER_SWAPCHAIN"].contains(&name);
+        let is_passed_on = |name: &str| ["PATH", "WGPU_BACKEND"].contains(&name);
         command.envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed_on)));
         command
     }

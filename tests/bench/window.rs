@@ -103,13 +103,19 @@ impl Bench {
         self.screen.send(request).and_then(|()| self.until_sent(pieces))
     }
 
+    /// Resumes a long session, and measures what the terminals have too.
+    fn resumed(&self, uses_swap_chain: bool) -> Result<(Running, Figures)> {
+        let mut command = self.shop.zcoder();
+        command.args(["--continue", "--hotkey", "f9"]).env("ZCODER_SWAPCHAIN", uses_swap_chain.to_string());
+        self.shop.fill(20, LINES)?;
+        let (program, mut figures) = self.measure(&mut command, || self.ask(STREAM, TOKENS))?;
+        self.scroll(&mut figures)?;
+        Ok((program, figures))
+    }
+
     fn ours(&self) -> Result<Figures> {
         let screen = &self.screen;
-        let mut command = self.shop.zcoder();
-        self.shop.fill(20, LINES)?;
-        let (program, mut figures) =
-            self.measure(command.args(["--continue", "--hotkey", "f9"]), || self.ask(STREAM, TOKENS))?;
-        self.scroll(&mut figures)?;
+        let (program, mut figures) = self.resumed(false)?;
 
         self.ask(STREAM, 100)?;
         let area = screen.area().context("the window has gone")?;
@@ -145,7 +151,16 @@ pub fn beside_terminals() -> Result<()> {
     let kitty = "-o cursor_blink_interval=0 -o remember_window_size=no -o initial_window_width=1200 \
         -o initial_window_height=800 -o wheel_scroll_multiplier=3";
     let runs = std::env::var("BENCH_RUNS").map_or(Ok(RUNS), |runs| runs.parse())?;
-    let round = |_| Ok([bench.ours()?, bench.terminal("alacritty", alacritty)?, bench.terminal("kitty", kitty)?]);
+    let round = |_| {
+        let in_shared_memory = bench.ours()?;
+        let with_swap_chain = bench.resumed(true)?.1;
+        Ok([
+            in_shared_memory,
+            with_swap_chain,
+            bench.terminal("alacritty", alacritty)?,
+            bench.terminal("kitty", kitty)?,
+        ])
+    };
     // Mesa's shader cache is warm at every start of a user's but the first.
     drop(bench.screen.open(&mut bench.shop.zcoder())?);
     drop(bench.screen.open(bench.shop.program("alacritty").args(["-e", "sh", "-c", "echo Some text; cat"]))?);
@@ -156,11 +171,11 @@ pub fn beside_terminals() -> Result<()> {
     ]))?);
     let rounds = (0..runs).map(round).collect::<Result<Vec<_>>>()?;
 
-    heading(&["", "zcoder-gui", "Alacritty", "kitty", "Ratio to Alacritty"]);
+    heading(&["", "Shared memory", "Swap chain", "Alacritty", "kitty", "Ratio, shared", "Ratio, swap chain"]);
     for (name, _) in &rounds.first().context("BENCH_RUNS is 0")?[0].0 {
-        let [ours, alacritty, kitty] =
-            [0, 1, 2].map(|program| median(&rounds.iter().map(|round| round[program].get(name)).collect::<Vec<_>>()));
-        row(name, &[ours, alacritty, kitty, ours / alacritty]);
+        let [shared, swapped, alacritty, kitty] = [0, 1, 2, 3]
+            .map(|program| median(&rounds.iter().map(|round| round[program].get(name)).collect::<Vec<_>>()));
+        row(name, &[shared, swapped, alacritty, kitty, shared / alacritty, swapped / alacritty]);
     }
     Ok(())
 }

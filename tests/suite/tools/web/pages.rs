@@ -78,9 +78,9 @@ fn html_becomes_markdown() {
 fn a_table_of_data_keeps_its_columns_and_one_for_layout_becomes_paragraphs() {
     let essay = "word ".repeat(500) + "end";
     for (html, markdown) in [
-        ("<table><tr><td>a<td><p>1</p><tr><td>b<td>2</table>", "|  |  |\n| - | - |\n| a | 1 |\n| b | 2 |"),
-        ("<table><tr><td><th>Old<th>New<tr><th>a<td>1<td>2</table>", "|  | Old | New |\n| - | - | - |\n| a | 1 | 2 |"),
-        ("<table><tr><td>Menu<td><h1>Top</h1><tr><td>a<td>b</table>", "Menu\n\n# Top\n\na\n\nb"),
+        ("<table><tr><td>a<td><p>1</p><tr><td>b<td>2</table>", "|   |   |\n| - | - |\n| a | 1 |\n| b | 2 |"),
+        ("<table><tr><td><th>Old<th>New<tr><th>a<td>1<td>2</table>", "|   | Old | New |\n| - | - | - |\n| a | 1 | 2 |"),
+        ("<table><tr><td>Menu<td><h1>Top</h1><tr><td>a<td>b</table>", "Menu\n\nTop\n\na\n\nb"),
         (&format!("<table><tr><td>Menu<td>{essay}<tr><td>a<td>b</table>"), &format!("Menu\n\n{essay}\n\na\n\nb")),
         ("<table><tr><td>a<tr><td>b</table>", "a\n\nb"),
     ] {

@@ -60,7 +60,7 @@ const LASTING: [Dialog; 9] = [
     }),
     ("Apply this edit to 0 files?", |driver| ask(driver, ApprovalRequest::Edit(Vec::new()))),
     ("Undo, and", |driver| {
-        ask(driver, ApprovalRequest::Restore { action: "Undo".into(), changes: Changes::default() })
+        ask(driver, ApprovalRequest::Restore { action: "Undo".into(), changes: Changes::default(), always_asks: false })
     }),
     ("read this file?", |driver| ask(driver, ApprovalRequest::Secret(".env".into()))),
     ("Trust it?", |driver| {
