@@ -142,6 +142,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("ligatures", "ZCODER_LIGATURES", "false", "Join signs such as -> and != as the font does, except in diffs and dialogs"),
     setting("present", "ZCODER_PRESENT", "false", "Start ready for a shared screen"),
     setting("show_keys", "ZCODER_SHOW_KEYS", "false", "While presenting, show the chords and named keys that are pressed"),
+    setting("spoken_echo", "ZCODER_SPOKEN_ECHO", "true", "On Linux, have a screen reader speak edits, cursor moves and a terminal's output"),
     setting("replay_speed", "ZCODER_REPLAY_SPEED", "1", "How fast a replay starts, from 0.25 to 16").flag("replay-speed", None, "FACTOR"),
     setting("hotkey", "ZCODER_HOTKEY", "", "A key such as ctrl+alt+z that shows and hides the window").flag("hotkey", None, "KEY"),
     setting("notifications", "ZCODER_NOTIFICATIONS", "true", "Notify of an approval, or the end of a long turn, while the window is out of focus"),

@@ -17,7 +17,7 @@ mod panels;
 mod parked_sessions;
 mod pictures;
 mod replay;
-mod screen_reader;
+pub mod screen_reader;
 mod session_view;
 mod views;
 mod widgets;

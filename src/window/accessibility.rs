@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use accesskit::{
     Action, ActionRequest, ActivationHandler, Live, Node, NodeId, Role, TextPosition, TextSelection, TreeId, TreeInfo,
@@ -16,6 +17,7 @@ use winit::window::Window;
 use super::UserEvent;
 use crate::gpu::Geometry;
 use crate::ui::canvas::frame::{self, Frame, NodeAction, NodeKind};
+use crate::ui::screen_reader::AtFocus;
 
 const ROOT: NodeId = NodeId(0);
 /// Orca 43 ignores AT-SPI's announcements, while every Orca speaks a new description of the focused node. So on Linux,
@@ -56,13 +58,26 @@ impl Accessibility {
     }
 
     pub fn process_event(&mut self, window: &Window, event: &WindowEvent) {
+        match event {
+            WindowEvent::Focused(true) => self.tree.at_focus.enter_window(Instant::now()),
+            WindowEvent::Focused(false) => self.tree.at_focus.leave_window(),
+            _ => {}
+        }
         self.adapter.process_event(window, event);
+    }
+
+    /// Returns when an announcement that is held back needs another frame.
+    pub fn due(&self) -> Option<Instant> {
+        self.tree.at_focus.due()
     }
 
     pub fn show(&mut self, frame: &Frame, geometry: Geometry) {
         if frame.nodes.is_none() {
-            self.tree.sent.clear();
+            self.tree = Tree::default();
             return;
+        }
+        if ANNOUNCES_AT_FOCUS {
+            self.tree.at_focus.follow(frame, Instant::now());
         }
         self.adapter.update_if_active(|| {
             if self.needs_whole_tree.swap(false, Ordering::SeqCst) {
@@ -87,8 +102,7 @@ pub fn requested_action(request: &ActionRequest) -> Option<(frame::NodeId, NodeA
 #[derive(Default)]
 struct Tree {
     sent: HashMap<frame::NodeId, Sent>,
-    /// The latest announcement, and the node that has had the focus ever since.
-    at_focus: Option<(frame::NodeId, String)>,
+    at_focus: AtFocus,
 }
 
 /// All that decides what AccessKit is told of a node.
@@ -103,7 +117,9 @@ struct Sent {
 
 impl Tree {
     fn update(&mut self, frame: &Frame, geometry: Geometry) -> TreeUpdate {
-        let nodes = frame.nodes.as_deref().unwrap_or_default();
+        // The screen readers of other systems follow fields and lists by themselves, and need no echo.
+        let nodes = frame.nodes.iter().flatten().filter(|node| node.kind != NodeKind::Echo);
+        let nodes = nodes.chain(self.at_focus.lingering(frame));
         let focus = frame.focused_node().map(|node| node.id);
         let mut update = TreeUpdate {
             nodes: Vec::new(),
@@ -112,11 +128,8 @@ impl Tree {
             focus: focus.map_or(ROOT, |id| NodeId(id.0)),
         };
         let mut children: HashMap<_, Vec<_>> = HashMap::new();
-        for node in nodes {
+        for node in nodes.clone() {
             children.entry(node.parent).or_default().push(NodeId(node.id.0));
-        }
-        if ANNOUNCES_AT_FOCUS {
-            self.follow_announcements(frame);
         }
 
         let earlier = std::mem::take(&mut self.sent);
@@ -128,7 +141,7 @@ impl Tree {
                 children: children.remove(&Some(source.id)).unwrap_or_default(),
                 bounds: (source.area.width > 0).then_some(bounds),
                 has_focus: focus == Some(source.id),
-                announcement: self.at_focus.as_ref().filter(|(id, _)| *id == source.id).map(|(_, text)| text.clone()),
+                announcement: self.at_focus.text(source.id).map(str::to_owned),
             };
             if earlier.get(&source.id) != Some(&sent) {
                 Self::add_node(&sent, &mut update);
@@ -140,22 +153,6 @@ impl Tree {
         root.set_children(children.remove(&None).unwrap_or_default());
         update.nodes.push((ROOT, root));
         update
-    }
-
-    /// Keeps the latest announcement for the node that has the focus, until the focus moves on.
-    fn follow_announcements(&mut self, frame: &Frame) {
-        let focus = frame.focused_node();
-        self.at_focus.take_if(|(id, _)| Some(*id) != focus.map(|node| node.id));
-        let Some(focus) = focus else { return };
-        let is_new = |node: &&frame::Node| node.kind == NodeKind::Announcement && !self.sent.contains_key(&node.id);
-        let mut news: Vec<_> = frame.nodes.iter().flatten().filter(is_new).map(|node| node.label.as_str()).collect();
-        // Orca 43 reads a terminal through `GetTextAtOffset`, which AccessKit does not have.
-        if let Some(earlier) = self.sent.get(&focus.id).filter(|_| focus.kind == NodeKind::Terminal) {
-            news.extend(new_output(&earlier.source.value, &focus.value, focus.caret.map(|[_, caret]| caret)));
-        }
-        if !news.is_empty() {
-            self.at_focus = Some((focus.id, news.join("\n")));
-        }
     }
 
     fn add_node(sent: &Sent, update: &mut TreeUpdate) {
@@ -213,13 +210,6 @@ impl Tree {
     }
 }
 
-/// Returns the lines of a terminal's screen that the earlier one lacked, but for that in which the user types.
-fn new_output<'a>(earlier: &str, screen: &'a str, caret: Option<usize>) -> Vec<&'a str> {
-    let typed = caret.and_then(|byte| screen.get(..byte)).map(|before| before.matches('\n').count());
-    let is_new = |line: &&str| !line.trim().is_empty() && !earlier.lines().any(|old| old.trim_end() == line.trim_end());
-    screen.lines().enumerate().filter(|(index, _)| Some(*index) != typed).map(|(_, line)| line).filter(is_new).collect()
-}
-
 fn role(kind: NodeKind) -> Role {
     match kind {
         NodeKind::Status => Role::Status,
@@ -237,7 +227,7 @@ fn role(kind: NodeKind) -> Role {
         NodeKind::CheckBox => Role::CheckBox,
         NodeKind::Tabs => Role::TabList,
         NodeKind::Tab => Role::Tab,
-        NodeKind::Announcement => Role::Label,
+        NodeKind::Announcement | NodeKind::Echo => Role::Label,
     }
 }
 

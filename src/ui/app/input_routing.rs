@@ -34,6 +34,7 @@ impl App {
             return self.input(Input::Preedit("".into()), now);
         }
         self.note_pressed_key(&input);
+        self.note_input_for_reader(&input);
         if let Input::WindowFocus(focused) = input {
             // Other windows may have added sessions or changed files meanwhile.
             if !std::mem::replace(&mut self.window_focused, focused) && focused {

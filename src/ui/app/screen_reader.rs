@@ -50,6 +50,12 @@ impl App {
         }
     }
 
+    pub(super) fn note_input_for_reader(&mut self, input: &Input) {
+        if let Some(reader) = &mut self.screen_reader {
+            reader.announcer.note(input);
+        }
+    }
+
     fn announce_notices(&mut self) {
         let Some(reader) = &mut self.screen_reader else { return };
         let masker = self.context.appearance.masker.as_deref();
@@ -77,7 +83,7 @@ impl App {
         if std::mem::take(&mut reader.has_new_question) && is_question_hidden && self.session.state.approval.is_some() {
             reader.announcer.say("A question is waiting at the prompt.".to_owned());
         }
-        reader.announcer.publish(frame);
+        reader.announcer.publish(frame, self.context.appearance.settings.spoken_echo);
         let active = frame.nodes.iter().flatten().filter(|node| node.hit.is_some() || node.focus_target.is_some());
         reader.controls = active
             .map(|node| Control { id: node.id, hit: node.hit.clone(), focus_target: node.focus_target })

@@ -40,6 +40,8 @@ pub enum NodeKind {
     Tab,
     /// Something that is spoken once, when its node appears.
     Announcement,
+    /// What a key has done, for a screen reader that cannot find that out by itself.
+    Echo,
 }
 
 /// What a screen reader can ask of a node.
@@ -103,6 +105,13 @@ impl Node {
             hit: None,
             focus_target: None,
         }
+    }
+
+    /// Returns the node for all the text of its parent. A text of another length makes another node, because Orca
+    /// takes a change in a child's text for a move of the focus, and then misses what is said at the real one.
+    pub(crate) fn whole_text(text: impl Into<Arc<String>>) -> Self {
+        let text = text.into();
+        Self::new(NodeKind::Text, "Whole text", Rect::default()).keyed(text.len()).with_value(text)
     }
 
     /// Tells the node from its siblings by `key`, for when its label changes or is not unique.

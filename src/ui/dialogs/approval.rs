@@ -14,7 +14,7 @@ use crate::text::masking::Masker;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
 use crate::ui::app::layout::Panels;
-use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
+use crate::ui::canvas::frame::{Frame, Node, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
@@ -285,7 +285,7 @@ impl ApprovalDialog {
         if let Some(node) = frame.group_node() {
             node.value = format!("{content}\n{}", keys.join(" ")).into();
         }
-        frame.add_masked_node(Node::new(NodeKind::Text, "Whole text", Rect::default()).with_value(whole));
+        frame.add_masked_node(Node::whole_text(whole));
     }
 
     /// Paints the totals and the buttons for the diffs in the top border, as far as the title leaves room.

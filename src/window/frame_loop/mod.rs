@@ -197,7 +197,7 @@ impl FrameLoop {
             let frame = self.open_project.app.frame(renderer.geometry().viewport(), now);
             os_window.describe(&frame, renderer.geometry());
             let background = frame.background();
-            self.due = frame.wake;
+            self.due = frame.wake.into_iter().chain(os_window.accessibility.due()).min();
             changed = renderer.update(frame.panes, background) || self.unshown;
             self.frame_times.composing = now.elapsed();
         }

@@ -1,9 +1,12 @@
 //! What a screen reader is told, and what its actions do.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::json;
 use zcoder_gui::ui::canvas::frame::{Node, NodeAction, NodeKind};
+use zcoder_gui::ui::input::Input;
+use zcoder_gui::ui::screen_reader::AtFocus;
 
 use crate::support::driver::Driver;
 use crate::support::model::*;
@@ -254,4 +257,157 @@ fn nothing_is_built_or_kept_for_a_screen_reader_that_is_not_there() {
     assert_lacks(&announced(&mut driver), "Unheard");
     driver.pause(60_000);
     assert_eq!(driver.frame().wake, None);
+}
+
+fn echo(driver: &mut Driver) -> Option<Node> {
+    nodes(driver).into_iter().find(|node| node.kind == NodeKind::Echo)
+}
+
+/// Returns the echo that `action` brings, which is empty if it brings none.
+fn echo_of(driver: &mut Driver, action: impl FnOnce(&mut Driver)) -> String {
+    let earlier = echo(driver).map(|node| node.id);
+    action(driver);
+    echo(driver).filter(|node| Some(node.id) != earlier).map(|node| node.label).unwrap_or_default()
+}
+
+#[track_caller]
+fn assert_echoes(driver: &mut Driver, keys: &[(&str, &str)]) {
+    for (key, words) in keys {
+        assert_eq!(echo_of(driver, |driver| driver.press(key)), *words, "after {key}");
+    }
+}
+
+#[test]
+fn a_draft_is_echoed_by_the_word_and_read_by_character_word_line_and_whole() {
+    let mut driver = listening(&[], &[], []);
+    assert_eq!(echo_of(&mut driver, |driver| driver.types("Don't")), "");
+    assert_eq!(echo_of(&mut driver, |driver| driver.types(" ")), "Don't");
+    driver.types("touch a.rs");
+    assert_echoes(&mut driver, &[("Shift+Enter", "a dot rs new line")]);
+    driver.types("Café all");
+    assert_echoes(
+        &mut driver,
+        &[
+            ("Backspace", "Deleted l"),
+            ("Backspace", "Deleted l"),
+            ("Left", "a"),
+            ("Left", "space"),
+            ("Left", "é"),
+            ("Home", "capital C"),
+            ("Ctrl+Right", "Café"),
+            ("End", "End of line"),
+            ("Ctrl+W", "Deleted a"),
+            ("Up", "Don't touch a.rs"),
+            ("Alt+2", "Don't touch a.rs\nCafé "),
+            ("Shift+Right", ""),
+            ("Ctrl+U", "Deleted Don't touch a.rs\nCafé "),
+            ("Alt+2", "Blank"),
+            ("Ctrl+Z", "Don't touch a.rs\nCafé "),
+        ],
+    );
+}
+
+#[test]
+fn what_is_pasted_sent_recalled_and_completed_is_echoed_and_the_draft_comes_with_the_focus() {
+    let mut driver = listening(&[], &[], [says("Done")]);
+    assert_eq!(echo_of(&mut driver, |driver| driver.input(Input::Paste("two words".into()))), "Pasted two words");
+    assert_echoes(&mut driver, &[("Enter", "Sent")]);
+    driver.until("Done");
+    driver.until_idle();
+    assert_echoes(&mut driver, &[("Up", "two words"), ("Shift+Tab Alt+2", "two words"), ("Down", "Blank")]);
+    driver.types("/dif");
+    assert_has(&echo_of(&mut driver, |driver| driver.press("Tab")), "slash diff");
+}
+
+#[test]
+fn no_key_is_echoed_and_a_setting_turns_the_echo_off() {
+    let mut driver = listening(&[], &[], []);
+    driver.input(Input::Paste("/key hunter2".into()));
+    for key in ["Alt+2", "Ctrl+Left", "Ctrl+U"] {
+        assert_lacks(&echo_of(&mut driver, |driver| driver.press(key)), "hunter");
+    }
+    let mut driver = listening(&[("../home/config.toml", "spoken_echo = false")], &[], []);
+    assert_eq!(echo_of(&mut driver, |driver| driver.types("some words ")), "");
+}
+
+#[test]
+fn a_tab_is_named_on_entering_it_and_an_item_is_spoken_again_when_it_changes() {
+    let mut driver = listening(&[], &["--yes"], [runs("echo $((6 * 7))"), says("Done")]);
+    driver.ask("go");
+    assert_has(&echo_of(&mut driver, |driver| driver.press("Shift+Tab")), "In ");
+    driver.press("End Up Enter");
+    let whole_text = |driver: &mut Driver| {
+        let card = focus(driver).id;
+        nodes(driver).into_iter().find(|node| node.parent == Some(card) && node.kind == NodeKind::Text).unwrap().id
+    };
+    let folded = whole_text(&mut driver);
+    assert!(echo_of(&mut driver, |driver| driver.press("Enter")).ends_with("exit 0\n42"));
+    assert_ne!(whole_text(&mut driver), folded);
+    driver.press("Ctrl+P");
+    assert_has(&echo_of(&mut driver, |driver| driver.types("mode")), ", 1 of ");
+}
+
+#[test]
+fn a_terminal_is_named_and_echoes_its_line_and_output_that_repeats() {
+    let mut driver = listening(&[], &[], []);
+    let until_echo = |driver: &mut Driver, earlier: Option<Node>, text: &str| {
+        let is_new = |node: &Node| earlier.as_ref().is_none_or(|earlier| earlier.id != node.id);
+        wait_for(text, || echo(driver).filter(|node| is_new(node) && node.label.contains(text)))
+    };
+    driver.project.set_shell("/bin/sh");
+    driver.app.input(Input::Key("F12".parse().unwrap()), driver.now);
+    until_echo(&mut driver, None, " terminal");
+    wait_for("the shell's prompt", || (!focus(&mut driver).value.trim().is_empty()).then_some(()));
+    for _ in 0..2 {
+        driver.types("echo $((6 * 7))x");
+        driver.until("7))x");
+        driver.app.input(Input::Key("Backspace".parse().unwrap()), driver.now);
+        let earlier = until_echo(&mut driver, None, "Deleted x");
+        driver.app.input(Input::Key("Enter".parse().unwrap()), driver.now);
+        until_echo(&mut driver, Some(earlier), "42");
+    }
+}
+
+#[test]
+fn a_failed_turn_says_its_error_once() {
+    let mut driver = listening(&[], &[], [fails(400, "model is broken")]);
+    driver.ask("go");
+    assert_eq!(announced(&mut driver).matches("model is broken").count(), 1);
+}
+
+#[test]
+fn a_description_waits_for_a_new_focus_to_settle_and_differs_when_it_repeats() {
+    let mut driver = listening(&[], &[], []);
+    let mut at_focus = AtFocus::default();
+    let mut now = driver.now;
+    let mut described = |driver: &mut Driver, milliseconds| {
+        now += Duration::from_millis(milliseconds);
+        at_focus.follow(&driver.frame(), now);
+        at_focus.text(focus(driver).id).unwrap_or_default().to_owned()
+    };
+    assert_eq!(described(&mut driver, 0), "Mode: Ask");
+    driver.types("all ");
+    assert_eq!(described(&mut driver, 10), "Mode: Ask");
+    assert_eq!(described(&mut driver, 600), "all");
+    driver.press("Backspace Backspace");
+    assert_eq!(described(&mut driver, 10), "Deleted l");
+    driver.press("Backspace");
+    assert_eq!(described(&mut driver, 10), "Deleted l ");
+}
+
+#[test]
+fn a_choice_that_is_filtered_out_lingers_as_long_as_its_list() {
+    let mut driver = listening(&[], &[], []);
+    let mut at_focus = AtFocus::default();
+    driver.types("/");
+    let first = focus(&mut driver);
+    at_focus.follow(&driver.frame(), driver.now);
+    driver.types("dif");
+    let frame = driver.frame();
+    at_focus.follow(&frame, driver.now);
+    assert_eq!(at_focus.lingering(&frame), Some(&first));
+    at_focus.follow(&frame, at_focus.due().unwrap());
+    assert_eq!((at_focus.lingering(&frame), at_focus.due()), (Some(&first), None));
+    driver.press("Esc");
+    assert_eq!(at_focus.lingering(&driver.frame()), None);
 }

@@ -74,7 +74,7 @@ impl EntryList {
                 let is_card = matches!(slot.entry.body, Body::Tool(_));
                 node.is_on = (is_card || !is_open).then(|| run.map_or(is_open, |run| run.is_open));
             }
-            let mut text = Node::new(NodeKind::Text, "Whole text", Rect::default()).with_value(spoken.text.clone());
+            let mut text = Node::whole_text(spoken.text.clone());
             text.parent = frame.add_masked_node(node);
             frame.add_masked_node(text);
             self.spoken.entries.insert(id, spoken);
