@@ -6,7 +6,7 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::speech::abridged;
+use super::speech::{abridged, sign_name};
 use crate::text::editor::Motion;
 use crate::text::line::escape_controls;
 use crate::ui::canvas::frame::{FocusTarget, Frame, Node, NodeId, NodeKind};
@@ -281,19 +281,6 @@ fn spelled(text: &str) -> String {
         }
     }
     named.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-#[rustfmt::skip]
-fn sign_name(sign: char) -> Option<&'static str> {
-    Some(match sign {
-        ' ' => "space", '\n' => "new line", '\t' => "tab", '!' => "exclamation", '"' => "quote", '#' => "hash",
-        '$' => "dollar", '%' => "percent", '&' => "and", '\'' => "apostrophe", '(' => "left paren",
-        ')' => "right paren", '*' => "star", '+' => "plus", ',' => "comma", '-' => "dash", '.' => "dot", '/' => "slash",
-        ':' => "colon", ';' => "semicolon", '<' => "less", '=' => "equals", '>' => "greater", '?' => "question",
-        '@' => "at", '[' => "left bracket", '\\' => "backslash", ']' => "right bracket", '^' => "caret",
-        '_' => "underscore", '`' => "backtick", '{' => "left brace", '|' => "bar", '}' => "right brace", '~' => "tilde",
-        _ => return None,
-    })
 }
 
 /// Returns the lines of a terminal's screen that are new, but for that in which the user types.

@@ -210,3 +210,27 @@ pub fn abridged(text: &str, max_chars: usize, remark: &str) -> String {
     let end = text[..end].rfind(char::is_whitespace).filter(|space| *space > end / 2).unwrap_or(end);
     format!("{}…{remark}", &text[..end])
 }
+
+#[rustfmt::skip]
+pub(super) fn sign_name(sign: char) -> Option<&'static str> {
+    Some(match sign {
+        ' ' => "space", '\n' => "new line", '\t' => "tab", '!' => "exclamation", '"' => "quote", '#' => "hash",
+        '$' => "dollar", '%' => "percent", '&' => "and", '\'' => "apostrophe", '(' => "left paren",
+        ')' => "right paren", '*' => "star", '+' => "plus", ',' => "comma", '-' => "dash", '.' => "dot", '/' => "slash",
+        ':' => "colon", ';' => "semicolon", '<' => "less", '=' => "equals", '>' => "greater", '?' => "question",
+        '@' => "at", '[' => "left bracket", '\\' => "backslash", ']' => "right bracket", '^' => "caret",
+        '_' => "underscore", '`' => "backtick", '{' => "left brace", '|' => "bar", '}' => "right brace", '~' => "tilde",
+        _ => return None,
+    })
+}
+
+/// Returns a text with each ASCII sign as its name, for when a screen reader would pass over punctuation.
+pub fn with_signs_named(text: &str) -> String {
+    text.chars()
+        .map(|letter| {
+            sign_name(letter)
+                .filter(|_| letter.is_ascii_punctuation())
+                .map_or_else(|| letter.to_string(), |name| format!(" {name} "))
+        })
+        .collect()
+}

@@ -159,7 +159,7 @@ fn a_long_command_is_spoken_page_by_page_and_allowed_only_after_the_last() {
         heard += &focus(&mut driver).value;
     }
     for line in command.lines() {
-        assert_has(&heard, line);
+        assert_has(&heard, &line.replace('.', " dot "));
     }
     assert!(!driver.project.has("made"));
     act(&mut driver, &allow, NodeAction::Click);

@@ -27,7 +27,7 @@ use crate::ui::canvas::grid::Rect;
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{Action, Scope, key_for};
-use crate::ui::screen_reader::speech::Speech;
+use crate::ui::screen_reader::speech::{Speech, with_signs_named};
 use crate::ui::widgets::buttons::{self, Button};
 use crate::ui::widgets::pager::Pager;
 use crate::ui::widgets::toolbar;
@@ -290,7 +290,14 @@ impl ApprovalDialog {
         self.spoken.take_if(|(_, masker)| masker.as_ref().map(Arc::as_ptr) != frame.masker.as_ref().map(Arc::as_ptr));
         let in_words = || (self.content.in_words(Speech(frame.masker.as_deref())).into(), frame.masker.clone());
         let whole = self.spoken.get_or_insert_with(in_words).0.clone();
-        let spoken = if self.overflows || self.is_folded() { frame.text_in(body) } else { whole.to_string() };
+        let spoken = if self.overflows {
+            // Orca turns punctuation off for a text that changes, and one sign can change what a command does.
+            with_signs_named(&frame.text_in(body))
+        } else if self.is_folded() {
+            frame.text_in(body)
+        } else {
+            whole.to_string()
+        };
         let key = |action| format!("{}: {}.", button_key(action), self.label(action, false, usize::MAX));
         let keys: Vec<_> = self.choices().into_iter().map(key).collect();
         if let Some(node) = frame.group_node() {
