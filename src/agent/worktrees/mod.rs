@@ -13,7 +13,7 @@ use super::services::SharedServices;
 use crate::config::{NO_HOME, Settings};
 use crate::protocol::SessionId;
 use crate::workspace::snapshots::Snapshots;
-use crate::workspace::worktrees::Worktrees;
+use crate::workspace::worktrees::{Worktree, Worktrees};
 
 /// The folder in our home that holds the records of worktrees.
 const RECORDS: &str = "worktrees";
@@ -28,6 +28,7 @@ pub fn of_project(settings: &Settings) -> Option<Worktrees> {
 /// Removes the worktree of a deleted session, if it has one. Returns what to tell the user if unmerged work is kept.
 pub fn forget(settings: &Settings, session: &SessionId) -> anyhow::Result<Option<String>> {
     let Some(worktrees) = of_project(settings) else { return Ok(None) };
+    worktrees.forget_request(&session.0);
     let Some(worktree) = worktrees.of_session(&session.0)? else { return Ok(None) };
     let workspace = super::workspace(settings).at(worktree.root());
     Snapshots::new(workspace, settings.sessions.as_deref(), settings.undo, session.clone()).forget()?;
@@ -35,6 +36,12 @@ pub fn forget(settings: &Settings, session: &SessionId) -> anyhow::Result<Option
     let name = worktree.name();
     let kept = format!("The session's unmerged work is saved. A new session takes it over with /worktree {name}.");
     Ok(worktrees.named(name).is_ok().then_some(kept))
+}
+
+/// Returns what to tell a user who wants something of a worktree that has no folder.
+pub fn removal_notice(worktree: &Worktree) -> String {
+    let name = worktree.name();
+    format!("The folder of the worktree {name} has been removed. A request or /worktrees restore {name} brings it back")
 }
 
 impl SharedServices {

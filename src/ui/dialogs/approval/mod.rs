@@ -22,12 +22,12 @@ use crate::text::masking::Masker;
 use crate::text::style::{Role, Style};
 use crate::text::width::width;
 use crate::ui::app::layout::Panels;
-use crate::ui::canvas::frame::{Frame, Node, NodeKind, Target};
+use crate::ui::canvas::frame::{Frame, Node, Target};
 use crate::ui::canvas::grid::Rect;
 use crate::ui::context::{Context, Intent};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{Action, Scope, key_for};
-use crate::ui::screen_reader::speech::Speech;
+use crate::ui::screen_reader::speech::{Speech, with_signs_named};
 use crate::ui::session_view::SessionView;
 use crate::ui::widgets::buttons::{self, Button};
 use crate::ui::widgets::pager::Pager;
@@ -86,10 +86,10 @@ impl ApprovalDialog {
                 let whom = if files.len() == 1 { String::new() } else { format!(" to {} files", files.len()) };
                 (format!("Apply this edit{whom}?"), "edits", list(Changes { files, ..Changes::default() }))
             }
-            ApprovalRequest::Restore { action, changes } => {
+            ApprovalRequest::Restore { action, changes, .. } => {
                 let files =
                     if changes.files.is_empty() { "no file".to_owned() } else { counted(changes.files.len(), "file") };
-                (format!("{action}, and restore {files}?"), "edits", list(changes))
+                (format!("{action}? This changes {files}"), "edits", list(changes))
             }
             ApprovalRequest::Command { command, directory, background, rules, caution } => {
                 let title = if background { "Run this command in the background?" } else { "Run this command?" };
@@ -297,13 +297,20 @@ impl ApprovalDialog {
         self.spoken.take_if(|(_, masker)| masker.as_ref().map(Arc::as_ptr) != frame.masker.as_ref().map(Arc::as_ptr));
         let in_words = || (self.content.in_words(Speech(frame.masker.as_deref())).into(), frame.masker.clone());
         let whole = self.spoken.get_or_insert_with(in_words).0.clone();
-        let spoken = if self.overflows || self.is_folded() { frame.text_in(body) } else { whole.to_string() };
+        let spoken = if self.overflows {
+            // Orca turns punctuation off for a text that changes, and one sign can change what a command does.
+            with_signs_named(&frame.text_in(body))
+        } else if self.is_folded() {
+            frame.text_in(body)
+        } else {
+            whole.to_string()
+        };
         let key = |action| format!("{}: {}.", button_key(action), self.label(action, false, usize::MAX));
         let keys: Vec<_> = self.choices().into_iter().map(key).collect();
         if let Some(node) = frame.group_node() {
             node.value = format!("{spoken}\n{}", keys.join(" ")).into();
         }
-        frame.add_masked_node(Node::new(NodeKind::Text, "Whole text", Rect::default()).with_value(whole));
+        frame.add_masked_node(Node::whole_text(whole));
     }
 
     /// Paints the totals and the buttons for the diffs in the top border, as far as the title leaves room.
