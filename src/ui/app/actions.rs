@@ -15,7 +15,7 @@ use crate::ui::input::bindings::Action;
 use crate::ui::panels::progress::Progress;
 use crate::ui::panels::prompt::completion::path_in;
 use crate::ui::panels::prompt::without_key;
-use crate::ui::views::{CODING_TAB, FilePlace};
+use crate::ui::views::{TRANSCRIPT_TAB, FilePlace};
 use crate::ui::widgets::menu::Item;
 use crate::ui::widgets::navigation::neighbour;
 
@@ -118,7 +118,7 @@ impl App {
             Action::NameHost => self.send_command("host", argument),
             Action::EnterKey => self.layers.push(Box::new(LineInput::key(&self.session.state.status, argument))),
             Action::NewSession if self.require_leavable() => {
-                self.show_tab(CODING_TAB);
+                self.show_tab(TRANSCRIPT_TAB);
                 self.session.switch_to(None, &mut self.context);
             }
             Action::NextSession => self.go_to_next_session(),
@@ -180,7 +180,7 @@ impl App {
                 self.focus = Focus::Sessions;
                 self.context.outbox.send(Op::ListSessions);
             }
-            Action::FocusPrompt => self.show_tab(CODING_TAB),
+            Action::FocusPrompt => self.show_tab(TRANSCRIPT_TAB),
             Action::FocusNext | Action::FocusPrevious => self.cycle_focus(action == Action::FocusNext),
             Action::ToggleReasoning => {
                 let selected =
@@ -309,7 +309,7 @@ impl App {
     }
 
     fn follow_transcript_end(&mut self) {
-        self.show_tab(CODING_TAB);
+        self.show_tab(TRANSCRIPT_TAB);
         self.session.tabs.transcript.list.clear_selection();
         self.session.tabs.transcript.list.jump_to(None);
         self.session.tabs.transcript.list.follow_end();

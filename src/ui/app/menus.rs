@@ -6,7 +6,7 @@ use crate::ui::commands;
 use crate::ui::context::Intent;
 use crate::ui::dialogs::ContextMenu;
 use crate::ui::input::bindings::Action;
-use crate::ui::views::CODING_TAB;
+use crate::ui::views::TRANSCRIPT_TAB;
 use crate::ui::widgets::menu::Item;
 
 impl App {
@@ -29,7 +29,7 @@ impl App {
             }
             Some(target) if target.is_in_view() => {
                 self.activate_view_at(point);
-                let is_transcript = self.session.tabs.active_number() == CODING_TAB;
+                let is_transcript = self.session.tabs.active_number() == TRANSCRIPT_TAB;
                 let view = self.session.tabs.active();
                 let mut items = view.menu(Some(point));
                 match view.selected_text() {
@@ -54,7 +54,7 @@ impl App {
             }
             Some(Target::Tab(number) | Target::CloseTab(number)) => {
                 let label = if self.context.panels.pair.is_some() { "Use the full width" } else { "Show side by side" };
-                let close = (number != CODING_TAB).then(|| item("Close the tab", Action::CloseTab(number)));
+                let close = (number != TRANSCRIPT_TAB).then(|| item("Close the tab", Action::CloseTab(number)));
                 close
                     .into_iter()
                     .chain([item(label, Action::ToggleBeside), item("Open a file…", Action::OpenDocument)])

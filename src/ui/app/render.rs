@@ -20,7 +20,7 @@ use crate::ui::other_sessions;
 use crate::ui::panels::draft_pictures::DraftPictures;
 use crate::ui::panels::{header, mode, notices, plan, progress, queue, welcome};
 use crate::ui::views::entry_list::DETAIL_MARGIN;
-use crate::ui::views::{CODING_TAB, Strip, paint_in_node};
+use crate::ui::views::{TRANSCRIPT_TAB, Strip, paint_in_node};
 
 const MAX_TITLE_CHARS: usize = 79;
 /// The widths from which a top border has room for the buttons, beside its title or beside the tabs.
@@ -161,7 +161,7 @@ impl App {
     fn current_notices(&self, frame: &mut Frame, panels: &Panels) -> (Vec<Notice>, String) {
         let tabs = &self.session.tabs;
         let is_transcript_shown =
-            tabs.active_number() == CODING_TAB || self.side_by_side.split(panels.transcript).is_some();
+            tabs.active_number() == TRANSCRIPT_TAB || self.side_by_side.split(panels.transcript).is_some();
         let shows_end = is_transcript_shown && tabs.transcript.list.shows_end() && panels.transcript.inner.height > 2;
         let mut notices = Vec::new();
         let mut spoken = Vec::new();
@@ -189,7 +189,7 @@ impl App {
         let Some((pair, latest)) = self.context.panels.pair.zip(self.session.tabs.latest_number()) else {
             return self.paint_view(frame, active, self.context.panels.transcript, Strip::All, focused);
         };
-        let mut panes = [(CODING_TAB, pair[0], Strip::Transcript), (latest, pair[1], Strip::Others)];
+        let mut panes = [(TRANSCRIPT_TAB, pair[0], Strip::Transcript), (latest, pair[1], Strip::Others)];
         // The view that is painted last tells where its search stands.
         panes.sort_by_key(|(number, ..)| *number == active);
         for (number, panel, strip) in panes {
@@ -293,7 +293,7 @@ impl App {
                 (&step_in, "step in"),
                 (&reasoning, "reasoning"),
             ],
-            _ if self.session.tabs.active_number() != CODING_TAB => {
+            _ if self.session.tabs.active_number() != TRANSCRIPT_TAB => {
                 &[(&send, "send"), (&back, "back to the tab"), (&newline, "new line"), (&help, "help")]
             }
             _ => &[(&send, "send"), (&newline, "new line"), ("/", "commands"), ("@", "files"), (&help, "help")],

@@ -10,7 +10,7 @@ use crate::ui::input::Input;
 use crate::ui::input::bindings::Action;
 use crate::ui::screen_reader::Announcer;
 use crate::ui::screen_reader::speech::Speech;
-use crate::ui::views::CODING_TAB;
+use crate::ui::views::TRANSCRIPT_TAB;
 
 /// The state that exists only while a screen reader is listening.
 #[derive(Default)]
@@ -132,7 +132,7 @@ impl App {
                 self.focus = Focus::Viewer;
             }
             FocusTarget::Entry(entry) => {
-                self.session.tabs.show(CODING_TAB);
+                self.session.tabs.show(TRANSCRIPT_TAB);
                 self.session.tabs.transcript.list.select_entry(entry);
                 self.focus = Focus::Viewer;
             }

@@ -7,7 +7,7 @@ use crate::protocol::{Anchor, Capability, InfoRow, Notice, Op, Saving, SessionId
 use crate::ui::dialogs::{Confirm, InfoDialog, LineInput};
 use crate::ui::input::bindings::Action;
 use crate::ui::other_sessions;
-use crate::ui::views::CODING_TAB;
+use crate::ui::views::TRANSCRIPT_TAB;
 
 impl App {
     /// Carries out a list action in the sidebar. Returns `false` for any other action.
@@ -48,7 +48,7 @@ impl App {
             return self.refuse_worktree("The server does not offer /worktree");
         }
         if let Ok(invocation) = self.session.state.status.commands.invoke("worktree", name) {
-            self.show_tab(CODING_TAB);
+            self.show_tab(TRANSCRIPT_TAB);
             self.awaited_worktree = Some(self.context.outbox.send(Op::Command(invocation)));
         }
     }
@@ -78,16 +78,16 @@ impl App {
     /// Goes to a place in a session, which may be the open one.
     pub(super) fn visit(&mut self, id: SessionId, place: Option<Range<Anchor>>) {
         if id == *self.session.tabs.transcript.session() {
-            self.show_tab(CODING_TAB);
+            self.show_tab(TRANSCRIPT_TAB);
             self.session.tabs.transcript.list.jump_to(place);
         } else if self.require_leavable() {
-            self.show_tab(CODING_TAB);
+            self.show_tab(TRANSCRIPT_TAB);
             self.ask_for_session(id, place);
         }
     }
 
     fn ask_for_session(&mut self, id: SessionId, place: Option<Range<Anchor>>) {
-        self.session.tabs.show(CODING_TAB);
+        self.session.tabs.show(TRANSCRIPT_TAB);
         self.pending_jump = place.map(|place| (id.clone(), place));
         self.session.switch_to(Some(id), &mut self.context);
     }

@@ -9,13 +9,13 @@ use crate::ui::canvas::grid::Rect;
 use crate::ui::dialogs::{Confirm, Picker};
 use crate::ui::effect::{FileRequest, Preference};
 use crate::ui::pictures::Viewable;
-use crate::ui::views::{CODING_TAB, FilePlace, ReviewView};
+use crate::ui::views::{TRANSCRIPT_TAB, FilePlace, ReviewView};
 
 impl App {
     /// Shows a tab. A document takes the focus, and the transcript gives it to the prompt.
     pub(super) fn show_tab(&mut self, number: usize) {
         if self.session.tabs.show(number) {
-            self.focus = if number == CODING_TAB { Focus::Prompt } else { Focus::Viewer };
+            self.focus = if number == TRANSCRIPT_TAB { Focus::Prompt } else { Focus::Viewer };
         }
     }
 
@@ -26,14 +26,14 @@ impl App {
         let is_review = self.session.tabs.view(number).as_review().is_some();
         let has_comments = is_review && self.session.move_comments_to_draft();
         self.session.tabs.close(number);
-        self.show_tab(if has_comments { CODING_TAB } else { self.session.tabs.active_number() });
+        self.show_tab(if has_comments { TRANSCRIPT_TAB } else { self.session.tabs.active_number() });
     }
 
     /// Returns the number of the tab that is painted at a point.
     pub(super) fn tab_at(&self, point: Point) -> usize {
         match (self.context.panels.pair, self.session.tabs.latest_number()) {
             (Some([_, beside]), Some(latest)) if point.column >= beside.border.x => latest,
-            (Some(_), _) => CODING_TAB,
+            (Some(_), _) => TRANSCRIPT_TAB,
             (None, _) => self.session.tabs.active_number(),
         }
     }
@@ -139,7 +139,7 @@ impl App {
     pub(super) fn quote(&mut self) {
         // The transcript is the model's own, so from there the key means the shell.
         let active = self.session.tabs.active_number();
-        let number = self.shell_tab().filter(|_| active == CODING_TAB).unwrap_or(active);
+        let number = self.shell_tab().filter(|_| active == TRANSCRIPT_TAB).unwrap_or(active);
         match self.session.tabs.view(number).quotation(&self.context) {
             Err(reason) => self.context.notify(Notice::warning(reason)),
             Ok(quotation) => {

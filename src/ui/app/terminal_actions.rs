@@ -8,7 +8,7 @@ use crate::ui::context::Intent;
 use crate::ui::dialogs::{Confirm, LayerKind, Picker};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action};
-use crate::ui::views::{Button, CODING_TAB, MouseEvent, Program, TerminalView};
+use crate::ui::views::{Button, TRANSCRIPT_TAB, MouseEvent, Program, TerminalView};
 
 const NO_REMOTE_SHELL: &str = "There is no shell over --connect. Use ssh, or ! for one command";
 const NO_REMOTE_INPUT: &str = "A command cannot be answered over --connect";
@@ -102,7 +102,7 @@ impl App {
         let name = format!("Shell: {}", status.worktree.as_ref().unwrap_or(&status.project));
         let program = Program::Shell { folder: status.workspace.clone() };
         if command.is_empty() && self.has_terminal_focus() {
-            return self.show_tab(CODING_TAB);
+            return self.show_tab(TRANSCRIPT_TAB);
         }
         let is_usable =
             |view: &TerminalView| view.program == program && !matches!(view.terminal.phase(), Phase::Ended(_));
@@ -120,7 +120,7 @@ impl App {
 
     /// Puts the shell block of the selected or the latest reply on the command line, or asks which if it has several.
     pub(super) fn put_block_in_shell(&mut self) {
-        let is_chosen = self.focus == Focus::Viewer && self.session.tabs.active_number() == CODING_TAB;
+        let is_chosen = self.focus == Focus::Viewer && self.session.tabs.active_number() == TRANSCRIPT_TAB;
         match &self.session.tabs.transcript.list.shell_blocks(is_chosen)[..] {
             [] => self.context.notify(Notice::warning("The reply has no shell block")),
             [block] => self.toggle_shell(block),
@@ -220,7 +220,7 @@ impl App {
         for number in finished {
             self.session.tabs.close(number);
             if Some(number) == focused {
-                self.show_tab(CODING_TAB);
+                self.show_tab(TRANSCRIPT_TAB);
             }
         }
         let has_focus = self.has_terminal_focus();

@@ -11,7 +11,7 @@ use crate::ui::pictures::Viewable;
 
 /// The number of the transcript's tab. A tab's number is the digit that selects it, and 1 and 2 focus the
 /// sessions and the prompt.
-pub const CODING_TAB: usize = 3;
+pub const TRANSCRIPT_TAB: usize = 3;
 const MAX_TABS: usize = 4;
 
 /// The transcript and the other open views, of which one is active.
@@ -38,7 +38,7 @@ pub enum Strip {
 }
 
 fn number_of(index: usize) -> usize {
-    CODING_TAB + 1 + index
+    TRANSCRIPT_TAB + 1 + index
 }
 
 impl Tabs {
@@ -60,7 +60,7 @@ impl Tabs {
     }
 
     pub fn active_number(&self) -> usize {
-        self.latest_number().filter(|_| self.is_tab_active).unwrap_or(CODING_TAB)
+        self.latest_number().filter(|_| self.is_tab_active).unwrap_or(TRANSCRIPT_TAB)
     }
 
     /// Returns the number of the tab that was shown last, the transcript aside.
@@ -169,7 +169,7 @@ impl Tabs {
     pub fn show(&mut self, number: usize) -> bool {
         match self.index_of(number) {
             Some(index) => self.activate(index),
-            None if number == CODING_TAB => self.is_tab_active = false,
+            None if number == TRANSCRIPT_TAB => self.is_tab_active = false,
             None => return false,
         }
         true
@@ -200,7 +200,7 @@ impl Tabs {
             let is_unique = paths.iter().filter(|other| other.rsplit('/').next() == Some(name)).count() == 1;
             Some((number_of(index), if is_unique { name } else { path }))
         });
-        let transcript = (strip != Strip::Others).then_some((CODING_TAB, "Transcript"));
+        let transcript = (strip != Strip::Others).then_some((TRANSCRIPT_TAB, "Transcript"));
         let room = area.width.saturating_sub(if transcript.is_some() { 16 } else { 1 });
         let longest_name = (room / self.recent.len().max(1)).saturating_sub(7).max(1);
         area = frame.write(area, " ", Style::TEXT);
@@ -222,7 +222,7 @@ impl Tabs {
                     _ => Node::new(NodeKind::Button, format!("Close {name}"), place).keyed((number, &name)),
                 });
             };
-            if number == CODING_TAB {
+            if number == TRANSCRIPT_TAB {
                 button(&format!("[{number} {name}]"), Target::Tab(number));
             } else {
                 button(&format!("[{number} {} ", clip(&name, longest_name)), Target::Tab(number));
