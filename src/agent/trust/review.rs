@@ -117,7 +117,9 @@ impl Review {
             "They run unasked, with all your rights."
         };
         let reach = match self.subject {
-            Subject::Project => "The trust ends when any of this changes, but not with other programs that it runs.",
+            Subject::Project => {
+                "You are asked again if any of this changes. Other programs that it starts are not watched."
+            }
             Subject::UsersHooks => "That holds in every project, until the hooks change.",
         };
         let has_hooks = self.parts.iter().any(Part::is_hooks);

@@ -202,9 +202,9 @@ impl HookFile {
         for hook in &self.hooks {
             lines.push(format!("{}:\n  {}", hook.occasion(), hook.line()));
         }
-        let names = self.scripts.names();
-        if !names.is_empty() {
-            lines.push(format!("With these scripts as they are now:\n  {}", names.join("\n  ")));
+        let scripts = self.scripts.review();
+        if !scripts.is_empty() {
+            lines.push(format!("With these scripts as they are now:\n  {}", scripts.join("\n  ")));
         }
         lines.join("\n")
     }

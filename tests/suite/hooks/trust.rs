@@ -62,6 +62,20 @@ fn without_a_window_nothing_counts_until_one_review_has_covered_it_all() {
 }
 
 #[test]
+fn a_review_shows_the_short_scripts_of_the_project_and_names_the_others() {
+    let project = cloned();
+    project.write(".claude/hooks/long.sh", "echo lengthy\n".repeat(41));
+    project.write(".claude/hooks/hiding.sh", "echo concealed\r# harmless\n");
+    project.shell("ln -s ../../../mine.md .claude/hooks/link.sh");
+    let review = cli(&project, "trust --yes").succeeded().stderr;
+    assert_has(&review, "note.sh\n    │ echo hook >> \"$HOME/ran\"\n");
+    for (name, content) in [("long", "lengthy"), ("hiding", "concealed"), ("link", "Captain")] {
+        assert_has(&review, &format!("{name}.sh (not shown here"));
+        assert_lacks(&review, content);
+    }
+}
+
+#[test]
 fn a_change_to_a_hook_or_a_script_ends_the_trust_and_no_other_does() {
     for (change, is_kept) in [
         ("sed -i 's/\"hooks\": {/\"model\": \"x\", &/' .claude/settings.json; echo log > .claude/hooks/log.json", true),
