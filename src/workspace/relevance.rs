@@ -22,6 +22,8 @@ const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_SCANNED_BYTES: usize = 32 << 20;
 /// A larger file is cut to the definitions that the request names, if it names any.
 const SMALL_FILE_BYTES: usize = 2000;
+/// How many lines are shown on each side of a line that the request cites.
+const LINES_AROUND_CITED: usize = 20;
 /// A likely file scores at least this share of the best one's score.
 const MIN_RELATIVE_SCORE: f64 = 0.45;
 const DEFINING_WORDS: [&str; 13] =
@@ -80,7 +82,8 @@ pub fn select(workspace: &Workspace, files: &ProjectFiles, query: &Query) -> Vec
         match read(workspace, path) {
             Some(file) => {
                 let small = if *is_mention { share } else { SMALL_FILE_BYTES * 2 };
-                let spent = choose_parts(&file, &terms, small, share, &mut selections);
+                let spent = choose_cited_lines(&file, request, small, share, &mut selections)
+                    .or_else(|| choose_parts(&file, &terms, small, share, &mut selections));
                 room -= spent.unwrap_or_else(|| choose_start(&file, share, &mut selections));
                 sources.push(file);
             }
@@ -307,6 +310,44 @@ fn related(workspace: &Workspace, files: &ProjectFiles, named: &[File], terms: &
         related.extend(scan(workspace, files, terms).filter(uses).take(MAX_NAMED_FILES));
     }
     related
+}
+
+/// Selects the surroundings of the lines that the request cites, as in `NEWS.md:4` or `NEWS.md:4-9`, if the file is
+/// large and has no definitions to cut it by. Returns the bytes that this takes, or `None` if it selects nothing.
+fn choose_cited_lines(
+    file: &File,
+    request: &str,
+    small: usize,
+    room: usize,
+    selections: &mut Vec<Selection>,
+) -> Option<usize> {
+    let lines: Vec<_> = file.text.split_inclusive('\n').collect();
+    let cited = |rest: &str| {
+        let mut numbers = rest.split(|letter: char| !letter.is_ascii_digit() && letter != '-').next()?.split('-');
+        let first = numbers.next()?.parse::<usize>().ok().filter(|first| (1..=lines.len()).contains(first))?;
+        let last = numbers.next().and_then(|last| last.parse().ok()).unwrap_or(first).clamp(first, lines.len());
+        Some((first.saturating_sub(LINES_AROUND_CITED).max(1), (last + LINES_AROUND_CITED).min(lines.len())))
+    };
+    let mut spans: Vec<_> = request.split(&format!("{}:", file.path)).skip(1).filter_map(cited).collect();
+    if spans.is_empty() || file.text.len() <= small || Source::of_file(Path::new(&file.path), &file.text).is_some() {
+        return None;
+    }
+    spans.sort_unstable();
+    let mut merged: Vec<(usize, usize)> = Vec::new();
+    for (first, last) in spans {
+        match merged.last_mut() {
+            Some((_, end)) if first <= *end + 1 => *end = last.max(*end),
+            _ => merged.push((first, last)),
+        }
+    }
+    let spent: usize = merged.iter().flat_map(|&(first, last)| &lines[first - 1..last]).map(|line| line.len()).sum();
+    if spent > room {
+        return None;
+    }
+    for (first, last) in merged {
+        selections.push(Selection { path: file.path.clone(), lines: Some(first..=last) });
+    }
+    Some(spent)
 }
 
 /// Selects a small file whole, and of a larger one the definitions that the terms lead to. Returns the bytes that this

@@ -28,14 +28,31 @@ pub fn plan_request(request: &str) -> Parsed {
 
 /// Prepares to carry out the model's plan, or the one that is given.
 pub fn accept_plan(plan: &str) -> Parsed {
-    let request = format!("{}\n\n{plan}", prompts::CARRY_OUT_PLAN).trim_end().to_owned();
+    let plan = plan.trim().to_owned();
     as_request(move |cx| {
-        if cx.session.tool_state.policy().mode().ok_or(READ_ONLY)? == Mode::Plan {
+        let mode = cx.session.tool_state.policy().mode().ok_or(READ_ONLY)?;
+        let request = request_for(&plan, &cx.journal.history())?;
+        if mode == Mode::Plan {
             cx.session.tool_state.set_read_only(false);
             publish(cx);
         }
         submit(cx, request)
     })
+}
+
+/// Words the request to carry out `plan`, which is empty if the user accepts the model's own.
+fn request_for(plan: &str, history: &History) -> Result<String, &'static str> {
+    let proposed = history.messages.iter().rev().find_map(|message| match message {
+        Message::Assistant { text, .. } if !text.trim().is_empty() => Some(text.trim()),
+        _ => None,
+    });
+    // After a compaction, the plan may be in the checkpoint alone.
+    if plan.is_empty() && proposed.is_none() && history.checkpoint.is_none() {
+        return Err("There is no plan to accept. /plan REQUEST asks for one");
+    }
+    let is_edited = !plan.is_empty() && proposed.is_some_and(|proposed| proposed != plan);
+    let order = if is_edited { prompts::CARRY_OUT_EDITED_PLAN } else { prompts::CARRY_OUT_PLAN };
+    Ok(format!("{order}\n\n{plan}").trim_end().to_owned())
 }
 
 fn submit(cx: &mut CommandContext, request: String) -> CommandResult {

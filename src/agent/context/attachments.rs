@@ -88,6 +88,10 @@ async fn gather(request: &mut UserRequest, cx: &TurnContext, setup: &ModelSetup)
         let overview = prompts::overview(&date, &git_state(cx).await, &map);
         sections.extend(Some(overview).filter(|overview| !has_seen(&history, overview)));
     }
+    // A session can enter its worktree after its first request, and a compaction can drop the note.
+    if cx.model.role == Role::Main && !cx.session.place.is_checkout() && !knows_of_worktree(&history) {
+        sections.push(prompts::IN_WORKTREE.to_owned());
+    }
     // A model that edits in text copies out all that it is shown, and a docstring can be most of that.
     let is_about_docs = ["doc", "comment"].iter().any(|word| request.text.to_lowercase().contains(word));
     let omits_docs = cx.model.edits_in_text() && request.intent == Intent::Change && !is_about_docs;
@@ -165,9 +169,14 @@ async fn read(
     if let Some(lines) = lines {
         arguments = json!({"path": path, "start_line": lines.start(), "end_line": lines.end(), "numbered": false});
     }
+    let seen_files = cx.journal().lock().seen_files();
+    let was_seen = cx.tool_context.workspace.resolve(path).is_ok_and(|path| seen_files.has(&path));
     let tool_output = Batch::new(cx).run_own(READ_FILE, arguments).await;
     if !tool_output.pictures.is_empty() {
         return (Some(tool_output.text), tool_output.pictures);
+    }
+    if was_seen && has_just_read(history, &tool_output.text) {
+        return (None, Vec::new());
     }
     let source = Source::of_file(Path::new(path), &tool_output.text).filter(|_| omits_docs);
     let shortened = source.map(|source| source.without_long_docs());
@@ -180,9 +189,23 @@ async fn read(
     ((tool_output.succeeded && !has_seen(history, &section)).then_some(section), Vec::new())
 }
 
-/// Returns whether the model has been shown `text` since its last tool call, which could have made it doubt the text.
-fn has_seen(history: &History, text: &str) -> bool {
+/// Returns the messages since the model's last tool call, which could have made it doubt what it saw before.
+fn since_last_call(history: &History) -> impl Iterator<Item = &Message> {
     let is_quiet = |message: &&Message| !matches!(message, Message::Assistant { calls, .. } if !calls.is_empty());
-    let mut recent = history.messages.iter().rev().take_while(is_quiet);
-    recent.any(|message| matches!(message, Message::Note(note) if note.text.contains(text)))
+    history.messages.iter().rev().take_while(is_quiet)
+}
+
+/// Returns whether a recent note has shown `text` to the model.
+fn has_seen(history: &History, text: &str) -> bool {
+    since_last_call(history).any(|message| matches!(message, Message::Note(note) if note.text.contains(text)))
+}
+
+/// Returns whether one of the model's last calls has given it exactly `text`.
+fn has_just_read(history: &History, text: &str) -> bool {
+    since_last_call(history).any(|message| matches!(message, Message::ToolResult { content, .. } if content == text))
+}
+
+fn knows_of_worktree(history: &History) -> bool {
+    let tells = |message: &Message| matches!(message, Message::Note(note) if note.text.contains(prompts::IN_WORKTREE));
+    history.messages.iter().any(tells)
 }

@@ -341,6 +341,9 @@ pub const PLANNING: &str = "[Plan mode: change nothing yet. Edits are refused, a
     read. Read what you need, and then answer with a short numbered plan that names each file and what changes in it. \
     The user decides whether it is carried out.]";
 pub const CARRY_OUT_PLAN: &str = "Implement the plan now.";
+pub const CARRY_OUT_EDITED_PLAN: &str = "Implement the plan now, as I have edited it:";
+pub const IN_WORKTREE: &str =
+    "[You work in a separate copy of the project. The user brings your changes to their checkout with /merge.]";
 pub const WRITABLE: &str = "[The session is no longer read-only.]";
 pub const FILES_KEPT: &str = "[Later turns of this conversation were taken back, but their changes to files were kept. Read a file before relying on it.]";
 pub const MERGED: &str = "[The user has merged your changes so far into their own checkout.]";

@@ -151,9 +151,39 @@ pub fn asks_for_removal(request: &str) -> bool {
     })
 }
 
+/// Returns whether the request says not to run the tests. "It does not run the tests" only describes something.
+pub fn forbids_checks(request: &str) -> bool {
+    let forbids = |clause: &str| {
+        let words = words(clause);
+        let is_filler = |word: &&str| LEAD_INS.contains(word) || matches!(*word, "but" | "the" | "any");
+        let words: Vec<_> = words.iter().map(String::as_str).filter(|word| !is_filler(word)).collect();
+        let object = match &words[..] {
+            ["do", "not", "run", rest @ ..] | ["don't" | "dont" | "never", "run", rest @ ..] => rest.first(),
+            _ => None,
+        };
+        matches!(object, Some(&("test" | "tests" | "check" | "checks" | "anything")))
+    };
+    let mut sentences = sentences(request).into_iter().take(MAX_SENTENCES);
+    sentences.any(|sentence| sentence.split([',', ';', ':']).flat_map(|clause| clause.split(" and ")).any(forbids))
+}
+
 #[cfg(test)]
 mod tests {
     use super::Intent::{self, *};
+
+    #[test]
+    fn only_an_order_forbids_the_check() {
+        for (request, expected) in [
+            ("Fix a.py. Do not run tests.", true),
+            ("Fix it, but please don't run the tests", true),
+            ("Fix it and do not run any checks", true),
+            ("The scripts do not run the tests. Fix that.", false),
+            ("Do not run the server", false),
+            ("Add this:\n```\nDo not run tests\n```", false),
+        ] {
+            assert_eq!(super::forbids_checks(request), expected, "{request}");
+        }
+    }
 
     #[test]
     fn the_wording_shows_what_is_wanted() {

@@ -111,7 +111,7 @@ pub(crate) async fn ask(questions: Vec<Question>, context: &Context, approver: &
         Verdict::Answered(_) => {
             ("dismissed", "The user dismissed the questions. Decide for yourself, and go on.", unanswered())
         }
-        Verdict::Cancelled => ("stopped", "Error: the user stopped the work.", unanswered()),
+        Verdict::Cancelled => ("stopped", "The user stopped the work without answering.", unanswered()),
     };
     context.exec_policy.keys.mask(&mut text);
     let tool_output = ToolOutput::success(outcome.to_owned(), format!("{preface}\n{text}").trim_end().to_owned());

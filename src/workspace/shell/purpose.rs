@@ -4,9 +4,10 @@ use super::rules::GIT_QUERIES;
 use super::{Script, Word};
 
 #[rustfmt::skip]
-const CHECKERS: [&str; 26] = [
+const CHECKERS: [&str; 33] = [
     "pytest", "unittest", "doctest", "tox", "nox", "mypy", "pyright", "ruff", "flake8", "pylint", "py_compile", "compileall",
     "jest", "vitest", "mocha", "tsc", "eslint", "rspec", "phpunit", "ctest", "shellcheck", "gcc", "g++", "clang", "rustc", "javac",
+    "tape", "tap", "ava", "jasmine", "bats", "prove", "busted",
 ];
 /// These programs check when one of their arguments is named like a check.
 #[rustfmt::skip]
@@ -108,6 +109,7 @@ mod tests {
             ("timeout 60 uv run pytest", Check),
             ("node test/cart.test.js", Check),
             ("./scripts/run_tests.sh", Check),
+            ("tape test/proto.js && git commit -am 'Reject it'", Check),
             ("./ci --all", Check),
             ("pytest | tail", Other),
             ("sort -o /tmp/sorted names", Other),

@@ -337,3 +337,16 @@ fn a_fork_of_a_session_in_a_worktree_gets_a_copy_of_it() {
     go_on(&project, "/merge").succeeded();
     assert!(project.read("list").starts_with("ONE"));
 }
+
+#[test]
+fn only_a_session_in_a_worktree_is_told_of_it_and_only_once() {
+    let project = repository();
+    let model = Model::answering(|_| says("Fine"));
+    let notes = |flags: &[&str]| {
+        project.run(&model, &[flags, &["-p", "Hi"]].concat()).succeeded();
+        history(model.chats().last().unwrap()).join("\n").matches("You work in a separate copy").count()
+    };
+    assert_eq!(notes(&["--worktree", "side"]), 1);
+    assert_eq!(notes(&["--continue"]), 1);
+    assert_eq!(notes(&[]), 0);
+}

@@ -71,7 +71,10 @@ fn a_plan_is_edited_in_the_prompt_and_that_version_is_carried_out() {
     driver.click("Edit it");
     driver.enter("2. Test it");
     assert_has(&driver.until("Carried out"), "mode  Ask ");
-    assert_has(&driver.model.last_history().join("\n"), "Implement the plan now.\n\n1. Write a.txt\n2. Test it");
+    assert_has(
+        &driver.model.last_history().join("\n"),
+        "Implement the plan now, as I have edited it:\n\n1. Write a.txt\n2. Test it",
+    );
 }
 
 #[test]
@@ -121,4 +124,14 @@ fn an_open_question_holds_the_mode_and_an_ordinary_answer_is_no_plan() {
     driver.refuse();
     driver.until("Done");
     assert_lacks(&driver.until_idle(), OFFER);
+}
+
+#[test]
+fn without_a_plan_there_is_nothing_to_accept_or_to_have_edited() {
+    let project = crate::support::project::Project::new(&[]);
+    let model = Model::new([says("Done")]);
+    project.run(&model, &["-p", "/accept-plan"]).failed_with("There is no plan to accept");
+    assert!(model.chats().is_empty());
+    project.run(&model, &["-p", "/accept-plan 1. Look"]).succeeded();
+    assert_has(&model.last_history().join("\n"), "Implement the plan now.\n\n1. Look");
 }

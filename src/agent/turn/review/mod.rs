@@ -7,7 +7,7 @@ use claims::Claims;
 
 use super::context::TurnContext;
 use super::hooks::{Objection, TurnHook};
-use super::intent::Intent;
+use super::intent::{Intent, forbids_checks};
 use super::prose::{ends_with_question, sentences, words};
 use super::user_request::UserRequest;
 use super::{WorkResult, checks};
@@ -84,11 +84,12 @@ pub struct ProjectCheck {
 
 #[async_trait]
 impl TurnHook for ProjectCheck {
-    async fn turn_end(&mut self, _: &str, _: &UserRequest, cx: &TurnContext) -> Option<Objection> {
+    async fn turn_end(&mut self, _: &str, request: &UserRequest, cx: &TurnContext) -> Option<Objection> {
         let log = turn_log(cx);
         // A sub-agent leaves the check to its parent.
         let is_wanted = cx.settings().guards.verify && cx.model.role == Role::Main;
-        if !is_wanted || log.record.check.is_some() || log.edits == self.checked_edits {
+        if !is_wanted || log.record.check.is_some() || log.edits == self.checked_edits || forbids_checks(&request.text)
+        {
             return None;
         }
         self.checked_edits = log.edits;

@@ -99,3 +99,30 @@ fn it_can_be_turned_off() {
     finish(project.zcoder(&model.host).env("ZCODER_ATTACH_CONTEXT", "off").args(["-p", "See @stats.py"])).succeeded();
     assert_eq!(last_request(&model), "See @stats.py");
 }
+
+#[test]
+fn a_file_that_the_model_has_just_read_is_sent_again_only_once_it_has_changed() {
+    for (change, is_sent) in [("true", false), ("echo '# more' >> stats.py", true)] {
+        let project = Project::new(&[("stats.py", STATS)]);
+        let read = calls("read_file", serde_json::json!({"path": "stats.py"}));
+        let model = Model::new([read, says("One"), says("Two")]);
+        project.run(&model, &["-p", "Hi"]).succeeded();
+        project.shell(change);
+        project.run(&model, &["--continue", "-p", "What is in stats.py?"]).succeeded();
+        assert_eq!(last_request(&model).contains("stats.py\n```"), is_sent);
+    }
+}
+
+#[test]
+fn of_a_long_text_only_the_surroundings_of_cited_lines_are_sent() {
+    let news: String = (1..=600).map(|number| format!("Entry {number}\n")).collect();
+    let project = Project::new(&[("NEWS.rst", &news)]);
+    let text = sent(&project, &[], "What is meant in NEWS.rst:4, NEWS.rst:10 and NEWS.rst:300-302?");
+    assert_has(&text, "NEWS.rst (lines 1 to 30)");
+    assert_has(&text, "NEWS.rst (lines 280 to 322)");
+    assert_lacks(&text, "Entry 100");
+    assert_has(&sent(&project, &[], "What is meant in @NEWS.rst:4?"), "Entry 100");
+
+    let export = project.sessions(&["export", &project.newest_session()]).to_string();
+    assert_has(&export, "\"call_id\":null");
+}

@@ -193,3 +193,12 @@ fn the_manifests_check_is_offered_once_and_never_runs_unasked() {
     driver.allow();
     assert_has(&driver.until_idle(), "check passed: make test");
 }
+
+#[test]
+fn the_check_is_left_out_if_the_request_says_so() {
+    let model = Model::new([edit(2), says("Fine")]);
+    let project = project();
+    let mut command = project.zcoder(&model.host);
+    command.env("ZCODER_CHECK_COMMAND", "grep 2 a.ini").args(["--yes", "-p", "Go on. Do not run tests."]);
+    assert_has(&finish(&mut command).succeeded().stderr, "Changed a.ini · not checked");
+}
