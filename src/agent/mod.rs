@@ -51,6 +51,14 @@ fn workspace(settings: &Settings) -> Workspace {
 
 /// Builds the policy for running commands. Fails if the settings ask for a sandbox that cannot be had.
 pub fn exec_policy(settings: &Settings) -> anyhow::Result<ExecPolicy> {
+    // This is a mistake in the settings, which must not read as a machine that has no sandbox.
+    let mut writable = settings.sandbox.iter().flat_map(|sandbox| &sandbox.writable);
+    if let Some(path) = writable.find(|path| matches!(path.try_exists(), Ok(false))) {
+        anyhow::bail!(
+            "sandbox_writable names {}, which does not exist. Create it, or take it off the list",
+            path.display()
+        );
+    }
     ExecPolicy::new(settings, &workspace(settings))
 }
 

@@ -13,7 +13,9 @@ use super::{UsageError, catch_stop_signals, resumption, runtime};
 use crate::agent::{self, ClientMode};
 use crate::config::Settings;
 use crate::frontends::headless::{self, Stops};
-use crate::protocol::{self, Attachment, Capability, CommandRegistry, MAX_PICTURES, NO_ATTACHMENTS, Op, Status};
+use crate::protocol::{
+    self, Attachment, Capability, CommandRegistry, MAX_PICTURES, NO_ATTACHMENTS, Op, Parsed, Status,
+};
 use crate::workspace::attachments::chosen_by_user;
 
 pub fn run(settings: Settings, flags: &ArgMatches) -> Result<ExitCode> {
@@ -84,11 +86,21 @@ async fn request(argument: &str, attachments: &[Attachment], stops: &mut Stops) 
         ensure!(!text.trim().is_empty(), "--prompt is empty. Give it the request, in quotes.");
         let status = Status { commands: agent::agent_commands(), ..Status::default() };
         let commands = CommandRegistry::of_agent(&status);
-        ensure!(
-            attachments.is_empty() || commands.takes_attachments(&text),
-            "--attach goes with a request, /plan or /goal"
+        let is_for_harness = matches!(
+            commands.parse(&text),
+            Ok(Parsed::Command(command, request)) if command.harness.is_some() && !request.is_empty()
         );
-        text.extend(attachments.iter().map(|attachment| format!("\n{}", attachment.chip())));
+        if is_for_harness {
+            // Another harness gets nothing but the request's text, so the files go inside that.
+            ensure!(!attachments.iter().any(Attachment::is_picture), "another harness cannot be sent a picture");
+            text.extend(attachments.iter().map(|attachment| format!("\n\n{}", attachment.quoted_text())));
+        } else {
+            ensure!(
+                attachments.is_empty() || commands.takes_attachments(&text),
+                "--attach goes with a request, /plan, /goal, /agent or a request to another harness"
+            );
+            text.extend(attachments.iter().map(|attachment| format!("\n{}", attachment.chip())));
+        }
         Ok(commands.op_for(text)?)
     }))
 }

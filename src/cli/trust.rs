@@ -11,12 +11,12 @@ use crate::config::Settings;
 use crate::frontends::headless::{report, warn};
 
 pub fn commands() -> [Command; 2] {
-    let user = switch("user", "Mean your own hooks in ~/.claude, and not the project");
+    let user = switch("user", "Act on your own hooks in ~/.claude instead of the project");
     [
         Command::new("trust")
-            .about("Review the project's hooks, MCP servers, set-up command and imports, and let them count")
+            .about("Review the project's hooks, MCP servers, set-up command and imports, and trust them")
             .args([user.clone(), switch("yes", "Do not ask")]),
-        Command::new("untrust").about("Take that trust back").arg(user),
+        Command::new("untrust").about("Stop trusting the project").arg(user),
     ]
 }
 

@@ -63,6 +63,8 @@ pub struct SavedTurn {
     pub changing_calls: usize,
     /// The turn is only something that the user has done in a review, such as a revert.
     pub is_users_own: bool,
+    /// The turn began with something that the user typed, and could send again.
+    pub is_request: bool,
 }
 
 /// A stored undo, which a redo can still reverse.
@@ -200,9 +202,14 @@ impl Database {
         self.rows(query, [&session.0], |row| {
             // A background task's result or a relayed task begins a turn too.
             let Entry { body, .. } = decode(row, 1)?;
-            let request = [Part::Heading, Part::Text].map(|part| part.source(&body)).join(" ").trim().to_owned();
+            let request = match &body {
+                // The user knows a commit by its command line, and not by the tool that ran it.
+                Body::Tool(card) if card.by_user && card.name == "run_command" => card.subject.clone(),
+                _ => [Part::Heading, Part::Text].map(|part| part.source(&body)).join(" ").trim().to_owned(),
+            };
+            let is_request = matches!(body, Body::Request(_));
             let is_users_own = matches!(body, Body::Tool(card) if card.by_user);
-            Ok(SavedTurn { id: TurnId(row.get(0)?), request, changing_calls: row.get(2)?, is_users_own })
+            Ok(SavedTurn { id: TurnId(row.get(0)?), request, changing_calls: row.get(2)?, is_users_own, is_request })
         })
     }
 

@@ -114,8 +114,12 @@ fn abilities(model: &ActiveModel, setup: &ModelSetup) -> [InfoRow; 3] {
         Some(false) => "no",
         None => "not stated",
     };
+    let longest_reply = match model.max_output(setup) {
+        limit if limit < setup.window => format!("{limit} tokens"),
+        _ => "what is left of the context".to_owned(),
+    };
     [
-        InfoRow::new("Longest reply", format!("{} tokens", model.max_output(setup))),
+        InfoRow::new("Longest reply", longest_reply),
         InfoRow::new("Reasoning", setup.info.thinking.describe()),
         InfoRow::new("Vision", vision),
     ]

@@ -32,18 +32,22 @@ pub fn edit(turn: &str) -> Parsed {
     if turn.is_empty() {
         return when_idle(|cx| choose_turn(cx, "edit", "Edit and resend"));
     }
-    let number = turn.parse().or(Err("a turn's number"))?;
-    when_idle(move |cx| go_back(cx, number, true))
+    let number = turn.parse().or(Err("a request's number"))?;
+    when_idle(move |cx| {
+        let turn = turn_of_request(cx.journal, number)?;
+        go_back(cx, turn, true)
+    })
 }
 
 pub fn fork(turn: &str) -> Parsed {
     if turn.is_empty() {
         return at_once(|cx| choose_turn(cx, "fork", "Fork from"));
     }
-    let number = turn.parse().or(Err("a turn's number"))?;
+    let number = turn.parse().or(Err("a request's number"))?;
     at_once(move |cx| {
         cx.require(Capability::Forks)?;
-        let later = turns_from(cx.journal, number)?;
+        let turn = turn_of_request(cx.journal, number)?;
+        let later = turns_from(cx.journal, turn)?;
         let session = cx.journal.fork(later[0].id)?;
         cx.next_session = Some(NextSession::Fork {
             request: cx.journal.requests_of(later[0].id).join("\n"),
@@ -56,8 +60,25 @@ pub fn fork(turn: &str) -> Parsed {
 }
 
 fn choose_turn(cx: &mut CommandContext, command: &str, title: &str) -> CommandResult {
-    let requests = turns(cx.journal).or(Err("There is no request yet"))?.into_iter().map(|turn| turn.request).collect();
+    let requests = requests(cx.journal)?.into_iter().map(|(_, request)| request).collect();
     Ok(Some(CommandOutput::TurnsFor { command: command.to_owned(), title: title.to_owned(), requests }))
+}
+
+/// Returns each request with the number of its turn. A turn such as a revert has no request to edit or fork from.
+fn requests(journal: &mut JournalState) -> Result<Vec<(usize, String)>, String> {
+    let numbered = (1..).zip(turns(journal).unwrap_or_default());
+    let requests: Vec<_> =
+        numbered.filter(|(_, turn)| turn.is_request).map(|(number, turn)| (number, turn.request)).collect();
+    if requests.is_empty() { Err("There is no request yet".to_owned()) } else { Ok(requests) }
+}
+
+/// Returns the number of the turn that the request with this number began. Both count from 1.
+fn turn_of_request(journal: &mut JournalState, number: usize) -> Result<usize, String> {
+    let requests = requests(journal)?;
+    match number.checked_sub(1).and_then(|index| requests.get(index)) {
+        Some((turn, _)) => Ok(*turn),
+        None => Err(format!("There is no request {number}; they go from 1 to {}", requests.len())),
+    }
 }
 
 pub fn redo(_: &str) -> Parsed {

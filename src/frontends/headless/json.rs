@@ -80,6 +80,8 @@ fn without_attachments(Entry { id, turn, body, .. }: &Entry, call: Option<ToolCa
         Body::Tool(ToolCard { name, state, outcome, detail, by_user, .. }) => {
             let ToolDetail { output, diffs, .. } = detail.clone().unwrap_or_default();
             let (call_id, arguments) = call.map(|call| (call.id, call.arguments)).unzip();
+            // A call that the agent has made by itself is stored with an empty id.
+            let call_id = call_id.filter(|id| !id.is_empty());
             json!({
                 "id": id, "turn": turn, "type": "tool", "name": name, "call_id": call_id, "arguments": arguments,
                 "state": state, "outcome": outcome, "output": output, "user_initiated": by_user,

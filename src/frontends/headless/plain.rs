@@ -22,6 +22,8 @@ pub struct Plain {
     offer: Option<SetupPrompt>,
     /// The line that says what the turn has done, which is printed after the answer.
     closing_line: Option<String>,
+    /// The last turn ended because its goal had used up its tokens.
+    is_out_of_tokens: bool,
 }
 
 impl Plain {
@@ -37,6 +39,7 @@ impl Plain {
 
             offer: None,
             closing_line: None,
+            is_out_of_tokens: false,
         }
     }
 
@@ -138,7 +141,11 @@ impl Plain {
             Body::Quote(Quote { role: QuoteRole::Relay, heading, text, .. }) => report(&format!("{heading}\n{text}")),
             // Another harness's quote is the turn's answer.
             Body::Quote(_) => {}
-            Body::Summary(summary) => self.closing_line = closing_line(summary),
+            Body::Summary(summary) => {
+                let cause = summary.record.as_ref().and_then(|record| record.stop_cause.as_ref());
+                self.is_out_of_tokens = matches!(cause, Some(StopCause::TokenLimit));
+                self.closing_line = closing_line(summary);
+            }
         }
     }
 
@@ -156,6 +163,7 @@ impl Plain {
         }
         self.report_record();
         match outcome {
+            Outcome::Blocked if self.is_out_of_tokens => report("Error: the goal is out of tokens."),
             Outcome::Blocked => report("Error: the work is blocked."),
             Outcome::Stopped => report("Cancelled."),
             _ => {}

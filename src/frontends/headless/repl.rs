@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::lines::{Lines, Read};
-use super::{CANCELLED, Client, FAILED, Step, Stop, Stops, report};
+use super::{CANCELLED, Client, FAILED, Step, Stop, Stops, report, warn};
 use crate::protocol::*;
 
 fn own_commands() -> [Command<ReplCommand>; 3] {
@@ -191,6 +191,13 @@ impl Repl {
             return Some(self.status);
         }
         let commands = CommandRegistry::new(&own_commands(), &self.client.state.status);
+        // The agent itself warns a script, but takes a terminal for a window, which would have asked first.
+        if self.on_terminal
+            && let Ok(Parsed::Command(command, _)) = commands.parse(&line)
+            && let Some(own) = commands.displaced_by(command.name())
+        {
+            warn(format!("This is the built-in /{}. Yours is /{own}", command.name()));
+        }
         let op = match commands.parse(&line) {
             Ok(Parsed::Command(Command { handler: Handler::Client(command), .. }, _)) => {
                 return self.run_own_command(*command, &commands);

@@ -42,6 +42,10 @@ impl Token {
     /// Writes a new random token to `file`. A file that exists is left alone, since clients may depend on it.
     pub fn create(file: &Path) -> Result<()> {
         let create = || {
+            ensure!(
+                file.symlink_metadata().is_err(),
+                "it exists, and clients may depend on it. To replace the token, delete the file first"
+            );
             let mut bytes = [0u8; 32];
             getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("there is no randomness: {error}"))?;
             let text: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();

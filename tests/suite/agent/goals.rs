@@ -101,6 +101,7 @@ fn the_budget_counts_the_verifier_and_a_resume_lifts_it() {
     let run = project.run(&model, &["-p", "/goal --tokens 200 Do it"]);
     assert_eq!((run.status, model.chats().len()), (1, 2));
     assert_has(&run.stdout, "used up its tokens");
+    assert_has(&run.stderr, "Error: the goal is out of tokens.");
     assert_has(&status(&project, &model), "State out of tokens Attempts 1 Rejections 0 of at most 3 Tokens 220 of 200");
     assert_has(&run.stderr, "/goal resume goes on; other messages are not verified");
     project.run(&model, &["--continue", "-p", "/goal resume --tokens 50"]);

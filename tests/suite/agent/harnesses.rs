@@ -218,3 +218,11 @@ fn a_worker_ends_with_a_killed_agent_and_the_model_hears_of_it() {
     project.run(&model, &["--continue", "-p", "What happened?"]).succeeded();
     assert_has(&model.last_history()[0], "may have changed the workspace");
 }
+
+#[test]
+fn an_attached_text_file_reaches_the_harness_inside_the_request() {
+    let project = installed("echo Fine");
+    project.write("../trace.log", "It broke at noon\n");
+    finish(zcoder(&project, "/claude Why?").arg("--attach").arg(project.outside.join("trace.log"))).succeeded();
+    assert_has(&(project.read("../stand-in.arguments") + &project.read("../stand-in.input")), "It broke at noon");
+}

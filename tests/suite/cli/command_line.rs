@@ -141,3 +141,12 @@ fn flags_beat_variables_which_beat_the_file() {
         "config.toml:3: unknown key \"modle\"; the nearest is \"model\"",
     );
 }
+
+#[test]
+fn the_status_promises_no_reply_as_long_as_the_window() {
+    let project = Project::new(&[]);
+    let model = Model::new([]);
+    let status = |window| project.run(&model, &["--context-window", window, "-p", "/status"]).succeeded().stdout;
+    assert_has(&status("8192"), "what is left of the context");
+    assert_has(&status("32768"), "8192 tokens");
+}

@@ -134,3 +134,12 @@ fn a_signal_ends_it_even_if_nobody_reads_the_answer() {
     process.signal(Signal::TERM);
     assert_eq!(process.exit_status(), Some(130));
 }
+
+#[test]
+fn a_terminal_is_warned_when_a_built_in_command_hides_the_users_own() {
+    let project = Project::new(&[(".claude/commands/cost.md", "Estimate the cost")]);
+    let model = Model::new([]);
+    let mut terminal = Terminal::start(project.zcoder(&model.host).arg("--repl"));
+    terminal.enter("/cost");
+    terminal.until("This is the built-in /cost. Yours is /project:cost");
+}

@@ -39,7 +39,7 @@ fn a_token_file_is_private_regular_and_long_enough() {
     project.run(&model, &["token", "keys/new"]).succeeded();
     let token = project.read("keys/new");
     assert_eq!((token.len(), project.root.join("keys/new").metadata().unwrap().mode() & 0o777), (65, 0o600));
-    project.run(&model, &["token", "keys/new"]).failed_with("exists");
+    project.run(&model, &["token", "keys/new"]).failed_with("delete the file first");
     let server = Server::new(&project, &model, &["--token-file", "keys/new"]);
     assert_eq!(
         server.raw(format!("GET /v1/model HTTP/1.1\r\nAuthorization: Bearer {}\r\n\r\n", token.trim())).status,

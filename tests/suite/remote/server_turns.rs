@@ -154,7 +154,7 @@ fn sysadmin_takes_no_grant_silence_refuses_and_a_question_takes_its_recommendati
         server_command(&project, &model).args(["--server", "quick"]).env("ZCODER_REMOTE_APPROVAL_TIMEOUT", "1"),
     );
     server.begin("Go");
-    assert_has(&outline(&server.until("complete", 0)).join("\n"), "Nobody has answered in 1 seconds");
+    assert_has(&outline(&server.until("complete", 0)).join("\n"), "Nobody has answered in 1 second,");
     assert!(!project.has("a") && !project.has("b"));
 }
 

@@ -74,3 +74,19 @@ fn a_redo_takes_an_edit_back_without_a_trace() {
     driver.ask("third?");
     assert_lacks(&driver.model.last_history().join("\n"), "taken back");
 }
+
+#[test]
+fn a_commit_is_a_turn_to_rewind_but_no_request_to_edit() {
+    let project = Project::new(&[("a.txt", "one\n")]);
+    project.shell("git init -q; git config user.name A; git config user.email a@example.com; git add -A");
+    let model = Model::answering(|_| says("Fine"));
+    project.run(&model, &["-p", "first?"]).succeeded();
+    let ask = |request| project.run(&model, &["--continue", "--yes", "-p", request]);
+    ask("/commit Start").succeeded();
+    ask("second?").succeeded();
+    assert_eq!(ask("/rewind").stdout, "1  first?\n2  git commit -m Start\n3  second?\n");
+    assert_eq!(ask("/edit").stdout, "1  first?\n2  second?\n");
+    ask("/edit 3").failed_with("There is no request 3");
+    ask("/edit 2").succeeded();
+    assert_eq!(ask("/rewind").stdout, "1  first?\n2  git commit -m Start\n");
+}

@@ -133,3 +133,12 @@ fn a_confined_command_is_warned_before_it_is_killed() {
     assert_has(&project.run(&model, &["--sandbox", "-p", "go"]).stderr, "timed out");
     assert!(project.has("warned"));
 }
+
+#[test]
+fn a_writable_path_that_does_not_exist_is_named_as_the_cause() {
+    let project = project(&[]);
+    project.write("../home/config.toml", "sandbox_writable = [\"~/.npm\"]");
+    let run = confined(&project, "true");
+    assert_has(&run.stderr, ".npm, which does not exist. Create it");
+    assert_eq!(run.status, 2);
+}

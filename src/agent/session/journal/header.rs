@@ -11,10 +11,16 @@ use crate::store::{Change, Header};
 const MAX_TITLE_CHARS: usize = 200;
 const AUTOMATIC_TITLE_CHARS: usize = 42;
 
-/// Returns the start of a text, on one line and without control characters.
+/// Returns the start of a text, on one line and without control characters. It ends with a whole word, unless that
+/// would cost half of it, as in a long path or a script without spaces.
 fn as_title(text: &str, max_chars: usize) -> String {
     let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
-    words.filter(|character| !character.is_control()).take(max_chars).collect::<String>().trim_end().to_owned()
+    let mut start: Vec<_> = words.filter(|character| !character.is_control()).take(max_chars + 1).collect();
+    if start.len() > max_chars {
+        let last_space = start.iter().rposition(|character| *character == ' ');
+        start.truncate(last_space.filter(|end| *end > max_chars / 2).unwrap_or(max_chars));
+    }
+    String::from_iter(start).trim_end().to_owned()
 }
 
 /// Returns the time in milliseconds since the epoch.
@@ -204,5 +210,22 @@ impl JournalState {
     pub fn refresh_sessions(&mut self) {
         self.signal.list_is_stale.store(true, Ordering::SeqCst);
         self.signal.changed.notify_one();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::as_title;
+
+    #[test]
+    fn a_title_ends_with_a_whole_word_where_it_can() {
+        for (text, expected) in [
+            ("Add a table", "Add a table"),
+            ("Add one tabletop", "Add one"),
+            ("Add a tables now", "Add a tables"),
+            ("Fix src/agent/mod.rs", "Fix src/agen"),
+        ] {
+            assert_eq!(as_title(text, 12), expected);
+        }
     }
 }

@@ -17,6 +17,7 @@ use super::transport::REQUEST_TIMEOUT;
 use super::v1_event_log::V1EventLog;
 use crate::frontends::remote::link::{LinkEvent, LinkReply, ServerMessage, Snapshot, offered_over_link};
 use crate::protocol::*;
+use crate::util::counted;
 
 const TOO_SLOW: &str = "the agent has not answered in time";
 pub const NOT_RESPONDING: &str = "the agent is not responding";
@@ -217,7 +218,8 @@ impl Lane {
         match announcement {
             Announcement::ApprovalTimedOut(session) if session == state.agent.session => {
                 let seconds = self.context.server.settings.remote.approval_timeout.as_secs();
-                self.warn(state, format!("Nobody has answered in {seconds} seconds, which allows nothing."));
+                let wait = counted(seconds as usize, "second");
+                self.warn(state, format!("Nobody has answered in {wait}, which allows nothing."));
                 state.awaits_answer = false;
             }
             Announcement::SessionDeleted { typed, told } if told != state.agent.session => {
