@@ -344,7 +344,7 @@ fn only_a_session_in_a_worktree_is_told_of_it_and_only_once() {
     let model = Model::answering(|_| says("Fine"));
     let notes = |flags: &[&str]| {
         project.run(&model, &[flags, &["-p", "Hi"]].concat()).succeeded();
-        history(model.chats().last().unwrap()).join("\n").matches("You work in a separate copy").count()
+        model.chats().last().unwrap().to_string().matches("You work in a separate copy").count()
     };
     assert_eq!(notes(&["--worktree", "side"]), 1);
     assert_eq!(notes(&["--continue"]), 1);

@@ -129,7 +129,7 @@ fn an_open_question_holds_the_mode_and_an_ordinary_answer_is_no_plan() {
 #[test]
 fn without_a_plan_there_is_nothing_to_accept_or_to_have_edited() {
     let project = crate::support::project::Project::new(&[]);
-    let model = Model::new([says("Done")]);
+    let model = Model::answering(|_| says("Where should I look?"));
     project.run(&model, &["-p", "/accept-plan"]).failed_with("There is no plan to accept");
     assert!(model.chats().is_empty());
     project.run(&model, &["-p", "/accept-plan 1. Look"]).succeeded();

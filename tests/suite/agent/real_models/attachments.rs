@@ -103,13 +103,12 @@ fn it_can_be_turned_off() {
 #[test]
 fn a_file_that_the_model_has_just_read_is_sent_again_only_once_it_has_changed() {
     for (change, is_sent) in [("true", false), ("echo '# more' >> stats.py", true)] {
-        let project = Project::new(&[("stats.py", STATS)]);
         let read = calls("read_file", serde_json::json!({"path": "stats.py"}));
-        let model = Model::new([read, says("One"), says("Two")]);
-        project.run(&model, &["-p", "Hi"]).succeeded();
-        project.shell(change);
-        project.run(&model, &["--continue", "-p", "What is in stats.py?"]).succeeded();
-        assert_eq!(last_request(&model).contains("stats.py\n```"), is_sent);
+        let mut driver = Driver::new(&[("stats.py", STATS)], &[], [read, says("One"), says("Two")]);
+        driver.ask("Hi");
+        driver.project.shell(change);
+        driver.ask("What is in stats.py?");
+        assert_eq!(last_request(&driver.model).contains("stats.py\n```"), is_sent);
     }
 }
 
