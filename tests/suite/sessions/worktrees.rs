@@ -393,3 +393,16 @@ fn a_session_whose_worktree_was_never_made_does_not_resume_in_the_checkout() {
     go_on(&project, "!touch second").succeeded();
     assert!(tree(&project, "late").join("second").exists() && !project.has("second"));
 }
+
+#[test]
+fn only_a_session_in_a_worktree_is_told_of_it_and_only_once() {
+    let project = repository();
+    let model = Model::answering(|_| says("Fine"));
+    let notes = |flags: &[&str]| {
+        project.run(&model, &[flags, &["-p", "Hi"]].concat()).succeeded();
+        model.chats().last().unwrap().to_string().matches("You work in a separate copy").count()
+    };
+    assert_eq!(notes(&["--worktree", "side"]), 1);
+    assert_eq!(notes(&["--continue"]), 1);
+    assert_eq!(notes(&[]), 0);
+}
