@@ -15,7 +15,7 @@ use crate::ui::input::bindings::Action;
 use crate::ui::panels::progress::Progress;
 use crate::ui::panels::prompt::completion::path_in;
 use crate::ui::panels::prompt::without_key;
-use crate::ui::views::{TRANSCRIPT_TAB, FilePlace};
+use crate::ui::views::{FilePlace, TRANSCRIPT_TAB};
 use crate::ui::widgets::menu::Item;
 use crate::ui::widgets::navigation::neighbour;
 

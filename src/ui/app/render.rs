@@ -20,7 +20,7 @@ use crate::ui::other_sessions;
 use crate::ui::panels::draft_pictures::DraftPictures;
 use crate::ui::panels::{header, mode, notices, plan, progress, queue, welcome};
 use crate::ui::views::entry_list::DETAIL_MARGIN;
-use crate::ui::views::{TRANSCRIPT_TAB, Strip, paint_in_node};
+use crate::ui::views::{Strip, TRANSCRIPT_TAB, paint_in_node};
 
 const MAX_TITLE_CHARS: usize = 79;
 /// The widths from which a top border has room for the buttons, beside its title or beside the tabs.

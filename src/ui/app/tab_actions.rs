@@ -9,7 +9,7 @@ use crate::ui::canvas::grid::Rect;
 use crate::ui::dialogs::{Confirm, Picker};
 use crate::ui::effect::{FileRequest, Preference};
 use crate::ui::pictures::Viewable;
-use crate::ui::views::{TRANSCRIPT_TAB, FilePlace, ReviewView};
+use crate::ui::views::{FilePlace, ReviewView, TRANSCRIPT_TAB};
 
 impl App {
     /// Shows a tab. A document takes the focus, and the transcript gives it to the prompt.

@@ -8,7 +8,7 @@ use crate::ui::context::Intent;
 use crate::ui::dialogs::{Confirm, LayerKind, Picker};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action};
-use crate::ui::views::{Button, TRANSCRIPT_TAB, MouseEvent, Program, TerminalView};
+use crate::ui::views::{Button, MouseEvent, Program, TRANSCRIPT_TAB, TerminalView};
 
 const NO_REMOTE_SHELL: &str = "There is no shell over --connect. Use ssh, or ! for one command";
 const NO_REMOTE_INPUT: &str = "A command cannot be answered over --connect";

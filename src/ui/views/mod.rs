@@ -17,7 +17,7 @@ pub use link::{FilePlace, Link};
 pub use picture::PictureView;
 pub use review::{Comments, ReviewView};
 pub use source::SourceView;
-pub use tabs::{TRANSCRIPT_TAB, Strip, Tabs};
+pub use tabs::{Strip, TRANSCRIPT_TAB, Tabs};
 pub use terminal::{Button, Program, TerminalView};
 pub use transcript::TranscriptView;
 
