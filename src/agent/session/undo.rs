@@ -130,8 +130,6 @@ pub async fn apply_undo(session: SessionHandle, context: Context, undo_action: U
     journal.replace(id, Body::Tool(ToolCard { state: ToolState::Done, outcome: outcome.clone(), ..card }));
     let mut returned = Vec::new();
     let mut report = Vec::new();
-    // What a redo replaces comes back with another undo.
-    let backup = backup.filter(|_| !matches!(undo_action, UndoAction::Forward(_)));
     let done = match undo_action {
         UndoAction::Back { first, ref turns, keeps_files } => {
             returned = journal.requests_of(first);

@@ -273,7 +273,10 @@ impl App {
     }
 
     fn current_trigger(&self) -> Option<Trigger> {
-        let is_wanted = self.focus == Focus::Prompt && !self.has_layer(LayerKind::Confirmation);
+        // Suggestions for a request that has come back would cover the reason why it has.
+        let is_wanted = self.focus == Focus::Prompt
+            && !self.has_layer(LayerKind::Confirmation)
+            && !self.session.prompt.holds_returned_request();
         let trigger = completion::trigger(&self.session.prompt.editor).filter(|_| is_wanted);
         trigger.filter(|trigger| trigger.kind == Kind::Path || !self.session.is_working())
     }

@@ -43,7 +43,7 @@ impl Snapshots {
                 let mut plan = planner.conclude(&database, files, leftovers)?;
                 if let Span::Since(first) = span {
                     plan.changes.caveats.extend(self.task_caveats(&database, first, &history, &plan.moves)?);
-                    let staged = self.staged_caveat(first, &plan);
+                    let staged = self.staged_caveat(&database, &plan);
                     plan.changes.caveats.extend(staged);
                 }
                 return Ok(plan);

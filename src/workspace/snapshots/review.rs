@@ -59,21 +59,18 @@ impl Snapshots {
 
     /// Names the files whose undone change the user has staged since. It stays staged, and so would be in their next
     /// commit.
-    pub(super) fn staged_caveat(&self, first: TurnId, plan: &Restoration) -> Option<String> {
+    pub(super) fn staged_caveat(&self, database: &SnapshotDb, plan: &Restoration) -> Option<String> {
         if plan.changes_git() || plan.moves.is_empty() {
             return None;
         }
         let status = GitStatus::read(&self.workspace).ok()??;
         let staged_names: HashSet<_> = status.staged_names().into_iter().collect();
-        let is_concerned =
-            |path: &WorkspacePath| plan.moves.contains_key(path) && staged_names.contains(&path.to_string());
-        if !plan.moves.keys().any(is_concerned) {
-            return None;
-        }
-        let (changes, _) = self.review(first).ok()?;
+        let staged = plan.moves.iter().filter(|(path, _)| staged_names.contains(&path.to_string()));
+        let undone = staged.map(|(path, &(now, restored))| (path.clone(), (restored, now))).collect();
+        let changes = compare(database, &undone, MAX_REVIEW_BYTES).ok()?;
         let is_staged =
             |file: &FileChange| matches!(status.staging_of_part(file, None), Staging::Staged | Staging::Partial);
-        let files = changes.files.into_iter().filter(|file| is_concerned(&file.path) && is_staged(file));
+        let files = changes.files.into_iter().filter(is_staged);
         let paths: Vec<_> = files.map(|file| file.path).collect();
         caveat("You have staged these changes, which stay staged until git restore --staged", &paths)
     }

@@ -319,7 +319,7 @@ fn the_setup_command_runs_once_it_is_trusted_and_a_merge_is_reviewed() {
     driver.press("Alt+N");
     driver.until_idle();
     driver.send("/commit Too late");
-    driver.until("has been merged into the checkout");
+    driver.until("this work has been merged");
     driver.until_idle();
     driver.send("/worktree second");
     driver.until("new worktree");

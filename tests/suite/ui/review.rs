@@ -82,9 +82,9 @@ fn hunks_and_files_are_left_out_by_key_or_by_click_and_the_rest_can_be_undone() 
 
         driver.until_idle();
         driver.send("/undo");
-        assert_lacks(&driver.until_armed("restore 1 file?"), "[x]");
+        assert_lacks(&driver.until_armed("This changes 1 file"), "[x]");
         driver.allow();
-        driver.until_screen("the undo", |screen| !screen.contains("restore 1 file?"));
+        driver.until_screen("the undo", |screen| !screen.contains("This changes 1 file"));
         driver.until_idle();
         assert_eq!(driver.project.read("list"), list);
     }

@@ -150,6 +150,11 @@ impl Prompt {
         self.returned = Some(self.editor.text().to_owned()).filter(|draft| draft == request);
     }
 
+    /// Returns whether the draft is a request that has come back, and has not been changed since.
+    pub fn holds_returned_request(&self) -> bool {
+        self.returned.as_deref() == Some(self.editor.text())
+    }
+
     /// Inserts text. A command typed straight after a request has come back, such as `/redo`, takes its place.
     pub fn type_in(&mut self, text: &str) {
         let is_untouched = |returned: String| returned == self.editor.text() && self.editor.cursor() == returned.len();

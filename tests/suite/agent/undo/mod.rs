@@ -413,7 +413,7 @@ fn the_window_shows_the_diff_first_and_returns_the_prompt() {
     driver.types("/redo");
     driver.press("Enter");
     driver.resize(100, 50);
-    assert_has(&answer(&mut driver, "Redo, and", true), "Did it");
+    assert_has(&answer(&mut driver, "Redo? This", true), "Did it");
     assert_eq!(driver.project.read("a"), "changed\n");
 }
 
