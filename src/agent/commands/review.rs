@@ -9,6 +9,7 @@ use crate::agent::turn::context::{Origin, TurnContext};
 use crate::protocol::*;
 use crate::tools::RUN_COMMAND;
 use crate::util::blocking;
+use crate::workspace::worktrees::State;
 
 pub fn diff(scope: &str) -> Parsed {
     let scope = if scope.is_empty() { Some(DiffScope::Session) } else { DiffScope::named(scope) };
@@ -54,6 +55,7 @@ fn set_staged(selection: ChangeSelection, stages: bool) -> Parsed {
 pub fn commit(message: &str) -> Parsed {
     if message.is_empty() {
         return when_idle(|cx| {
+            require_unmerged(cx)?;
             let model = cx.session.model.active.clone();
             cx.session.start_work(cx.journal, |session, context| committing::draft_message(session, context, model));
             Ok(None)
@@ -62,9 +64,21 @@ pub fn commit(message: &str) -> Parsed {
     let line = format!("git commit -m {}", shlex::try_quote(message).or(Err("a message without NUL characters"))?);
     when_idle(move |cx| {
         require_writable(cx)?;
+        require_unmerged(cx)?;
         let card = ToolCard::new(RUN_COMMAND, line.clone()).of_kind(ToolKind::Execute);
         begin(cx, card, async move |cx, id, card| committing::commit(&cx, Card::new(&cx, id, card), line).await)
     })
+}
+
+/// Fails right after a merge, when a commit in the worktree would look like the user's next step and reach no branch.
+fn require_unmerged(cx: &mut CommandContext) -> Result<(), OpError> {
+    let Some(worktree) = cx.session.place.worktree() else { return Ok(()) };
+    let merges = worktree.merge_turns()?;
+    let has_just_merged = turns(cx.journal).unwrap_or_default().last().is_some_and(|turn| merges.contains(&turn.id.0));
+    if has_just_merged && worktree.state()? == State::Merged {
+        return Err("This work is merged. Commit it in the checkout: /new, then /diff uncommitted".into());
+    }
+    Ok(())
 }
 
 fn require_writable(cx: &CommandContext) -> Result<(), &'static str> {

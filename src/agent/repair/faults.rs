@@ -21,9 +21,11 @@ pub struct Fault {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Doubt {
     /// What looks like a call may only be an example of one.
-    MayBeExample,
+    Example,
+    /// A call that stands among other text may only be quoted.
+    Quotation,
     /// What the model says about its tools or about a file may be true.
-    MayBeTrue,
+    TrueClaim,
 }
 
 const MAX_MARKUP_HEAD_BYTES: usize = 120;
@@ -59,7 +61,7 @@ pub fn fault(reply: &ModelResponse, setup: &ModelSetup, history: &[Message], mod
             return if text_calls::starts_line(text, start) {
                 certain(nudge, as_text)
             } else {
-                guess(nudge, as_text, Doubt::MayBeExample)
+                guess(nudge, as_text, Doubt::Example)
             };
         }
         _ if is_call_in_unknown_markup(text, tools) => return certain(prompts::MALFORMED_CALL, as_text),
@@ -80,13 +82,13 @@ pub fn fault(reply: &ModelResponse, setup: &ModelSetup, history: &[Message], mod
         return None;
     }
     if text_calls::listed(text).is_some_and(|(_, rest)| rest.is_empty()) {
-        return guess(prompts::UNKNOWN_TOOL, as_text, Doubt::MayBeExample);
+        return guess(prompts::UNKNOWN_TOOL, as_text, Doubt::Example);
     }
     // A call beside other text is never run, as only the model knows whether it is an example.
     match text_calls::find_on_own_lines(text, |call| setup.tool_registry.understands(call)) {
         // An answer introduces or fences its example, unless an example is all that was asked for.
         Some(0) if !says("example") => return certain(prompts::CALL_IN_TEXT, as_text),
-        Some(_) => return guess(prompts::CALL_IN_TEXT, as_text, Doubt::MayBeExample),
+        Some(_) => return guess(prompts::CALL_IN_TEXT, as_text, Doubt::Quotation),
         None if !is_lfm(model) => return None,
         None => {}
     }
@@ -99,9 +101,9 @@ pub fn fault(reply: &ModelResponse, setup: &ModelSetup, history: &[Message], mod
     if serde_json::from_str(text).is_ok_and(|value| is_working_notes(&value)) {
         certain(prompts::NOT_JSON, "The model wrote JSON in place of a call or an answer.")
     } else if has(&NO_TOOLS) {
-        guess(prompts::TOOLS_EXIST, "The model says that it has no tools.", Doubt::MayBeTrue)
+        guess(prompts::TOOLS_EXIST, "The model says that it has no tools.", Doubt::TrueClaim)
     } else if has(&ABSENT) && has(&["file"]) && used.peek().is_some() && used.all(|name| name == "search") {
-        guess(prompts::LIST_FILES, "The model calls a file absent after searching only contents.", Doubt::MayBeTrue)
+        guess(prompts::LIST_FILES, "The model calls a file absent after searching only contents.", Doubt::TrueClaim)
     } else {
         None
     }

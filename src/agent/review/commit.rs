@@ -15,29 +15,18 @@ use crate::agent::turn::context::TurnContext;
 use crate::agent::turn::response_stream::complete;
 use crate::model::ChatRequest;
 use crate::protocol::{Activity, Body, EventKind, FileDiff, History, Message, Note, Notice, Outcome};
-use crate::tools::{self, Author, Context, ToolOutput};
+use crate::tools::{self, Author, Context};
 use crate::util::blocking;
 use crate::workspace::review::GitStatus;
-use crate::workspace::worktrees::State;
 
 const MAX_MESSAGE_TOKENS: u32 = 60;
 /// More of a diff would make a local model slow, and its message no better.
 const MAX_DIFF_BYTES: usize = 12_000;
-const MERGED_ALREADY: &str = "this work has been merged into the checkout, which a commit in the worktree would never \
-    reach. Start a new session, and commit it there with /diff uncommitted.";
 const IN_WORKTREE: &str = "This commit is in the worktree, not in the checkout. /merge branch keeps it as a branch.";
 
 /// Runs `git commit` as a command of the user's. So the repository's hooks and signing apply, and it can be undone.
 pub async fn commit(cx: &TurnContext, card: Card<'_>, line: String) -> WorkResult {
     card.announce(&line.as_str().into());
-    let worktree = cx.session.place.worktree();
-    if let Some(worktree) = worktree.clone()
-        && blocking(move || worktree.state()).await.is_ok_and(|state| state == State::Merged)
-    {
-        let refusal = ToolOutput { shown: None, ..ToolOutput::failure("not committed", MERGED_ALREADY) };
-        card.close(&refusal, &mut cx.journal().lock());
-        return WorkResult::Failed(format!("Nothing was committed: {MERGED_ALREADY}"));
-    }
     let is_approved = cx.services().client_mode.is_interactive();
     let output = tools::users_command(line.clone(), Author::Program, is_approved, &cx.tool_context, &card).await;
     let journal = &mut *cx.journal().lock();
@@ -45,7 +34,7 @@ pub async fn commit(cx: &TurnContext, card: Card<'_>, line: String) -> WorkResul
     journal.append_note(Note::fact(prompts::typed_command(&line, &output.text)));
     let printed = output.shown.map(|printed| printed.text).unwrap_or_default();
     if output.succeeded {
-        if worktree.is_some() {
+        if !cx.session.place.is_checkout() {
             journal.add(Body::Notice(Notice::info(IN_WORKTREE)));
         }
         WorkResult::Answered(Outcome::Complete, printed)

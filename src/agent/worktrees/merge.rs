@@ -47,7 +47,7 @@ async fn try_into_checkout(cx: TurnContext) -> Result<WorkResult> {
     let mut caveats = Vec::new();
     if !reversions.is_empty() {
         let text = format!(
-            "this takes back changes of the checkout's own, in {}, as git checkout, clean or reset in the worktree does",
+            "this takes back changes of the checkout's own, in {}, which were reverted or reset in the worktree",
             named(&reversions)
         );
         ensure!(can_ask, "{text}. If that is meant, review the merge in the window or --repl.");
@@ -171,7 +171,10 @@ async fn update_worktree(cx: &TurnContext) -> Result<Option<(Vec<String>, Vec<St
     let mut unmarked = in_workspace(update.conflicts.clone(), &worktree);
     // The model has not seen what the update writes.
     let tool_context = Context { seen_files: Arc::default(), ..cx.tool_context.clone() };
-    if !apply(&TurnContext { tool_context, ..cx.clone() }, "update", Offer::AllOrNothing, worktree, update).await? {
+    let will_ask = cx.services().client_mode.can_ask() && tool_context.tool_state.policy().edits == Permission::Ask;
+    let action = "Bring the checkout's changes into the worktree".to_owned();
+    let offer = if will_ask { Offer::Named { action, caveats: Vec::new() } } else { Offer::AllOrNothing };
+    if !apply(&TurnContext { tool_context, ..cx.clone() }, "update", offer, worktree, update).await? {
         return Ok(None);
     }
     // This also finds the markers that an earlier try has left.

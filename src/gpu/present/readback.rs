@@ -8,17 +8,59 @@ use crate::gpu::geometry::PixelRect;
 use crate::gpu::{Gpu, Renderer};
 use crate::ui::canvas::grid::Rgb;
 
+/// The most bytes that are read at once. A driver keeps the memory of a buffer, and a whole window's is megabytes.
+const BATCH_BYTES: usize = 512 << 10;
+
 /// Submits `encoder`, then writes `areas` of `texture` to the same places in `target` as `0x00RRGGBB`.
 pub(super) fn read_back(
+    gpu: &Gpu,
+    encoder: wgpu::CommandEncoder,
+    texture: &wgpu::Texture,
+    areas: &[PixelRect],
+    target: &mut [u32],
+) -> Result<()> {
+    let mut encoder = Some(encoder);
+    for batch in batches(areas) {
+        let encoder = encoder.take().unwrap_or_else(|| gpu.device.create_command_encoder(&Default::default()));
+        read_batch(gpu, encoder, texture, &batch, target)?;
+    }
+    Ok(())
+}
+
+/// Returns the bytes from one of an area's rows to the next in a buffer.
+fn stride(area: &PixelRect) -> u32 {
+    (4 * area.size()[0]).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT)
+}
+
+fn length(area: &PixelRect) -> usize {
+    stride(area) as usize * area.size()[1] as usize
+}
+
+/// Cuts the areas into bands, and groups those so that each group fits one buffer.
+fn batches(areas: &[PixelRect]) -> Vec<Vec<PixelRect>> {
+    let mut batches: Vec<Vec<PixelRect>> = Vec::new();
+    for area in areas {
+        let rows = BATCH_BYTES / stride(area) as usize;
+        for top in (area.top..area.bottom).step_by(rows) {
+            let band = PixelRect { top, bottom: area.bottom.min(top + rows as i32), ..*area };
+            match batches.last_mut() {
+                Some(batch) if batch.iter().map(length).sum::<usize>() + length(&band) <= BATCH_BYTES => {
+                    batch.push(band)
+                }
+                _ => batches.push(vec![band]),
+            }
+        }
+    }
+    batches
+}
+
+fn read_batch(
     gpu: &Gpu,
     mut encoder: wgpu::CommandEncoder,
     texture: &wgpu::Texture,
     areas: &[PixelRect],
     target: &mut [u32],
 ) -> Result<()> {
-    let stride = |area: &PixelRect| (4 * area.size()[0]).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
-    let length = |area: &PixelRect| stride(area) as usize * area.size()[1] as usize;
-    // The buffer holds only these areas, since one for the whole window would keep megabytes in use.
     let buffer = pipeline::buffer(&gpu.device, areas.iter().map(length).sum(), wgpu::BufferUsages::MAP_READ);
     let mut offset = 0;
     for area in areas {

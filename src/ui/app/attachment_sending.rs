@@ -70,7 +70,9 @@ impl App {
         let send = key_for(Action::Send);
         let status = &self.session.state.status;
         let can_choose = status.capabilities.contains(&Capability::ChooseModel) && !self.session.is_working();
-        let blind = format!("Not sent: {} cannot see pictures. {send} again sends a note in their place", status.model);
+        // The picker that opens would take the key for a choice.
+        let again = if can_choose { format!("Esc, then {send}") } else { format!("{send} again") };
+        let blind = format!("Not sent: {} cannot see pictures. {again} sends a note in their place", status.model);
         if let Some(chip) = self.lost_chip(draft) {
             if self.warn_once(format!("Not sent: {chip} is no longer at hand. {send} again sends the rest")) {
                 return false;

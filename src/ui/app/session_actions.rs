@@ -100,7 +100,8 @@ impl App {
     }
 
     pub(super) fn offer_renaming(&mut self) {
-        self.layers.push(Box::new(LineInput::title(self.session.state.status.title.as_deref().unwrap_or_default())));
+        let title = self.session.state.status.title.as_deref().filter(|_| !self.context.appearance.is_presenting());
+        self.layers.push(Box::new(LineInput::title(title.unwrap_or_default())));
     }
 
     pub(super) fn offer_deleting(&mut self) {
@@ -117,6 +118,7 @@ impl App {
             .filter(|_| self.focus == Focus::Sessions)
             .map(|next| Op::OpenSession(next.id.clone()));
         let ops = next.into_iter().chain([Op::DeleteSession(session.id.clone())]);
-        self.confirm(Confirm::delete(&session.title, ops, self.context.now));
+        let title = Some(session.title.as_str()).filter(|_| !self.context.appearance.is_presenting());
+        self.confirm(Confirm::delete(title, ops, self.context.now));
     }
 }

@@ -102,11 +102,11 @@ impl Confirm {
         Self { subject: Subject::Workspace, title: "Work in this folder?", text, labels, guard: Guard::new(now) }
     }
 
-    pub fn delete(title: &str, ops: impl IntoIterator<Item = Op>, now: Instant) -> Self {
+    pub fn delete(title: Option<&str>, ops: impl IntoIterator<Item = Op>, now: Instant) -> Self {
         Self {
             subject: Subject::Delete(ops.into_iter().collect()),
             title: "Delete this session?",
-            text: format!("“{}”", clip(title, 44)),
+            text: title.map_or_else(|| "The session in view".to_owned(), |title| format!("“{}”", clip(title, 44))),
             labels: ["Delete it for good", "Keep it"],
             guard: Guard::new(now),
         }

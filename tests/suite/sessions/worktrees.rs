@@ -319,8 +319,8 @@ fn the_setup_command_runs_once_it_is_trusted_and_a_merge_is_reviewed() {
     driver.press("Alt+N");
     driver.until_idle();
     driver.send("/commit Too late");
-    driver.until("this work has been merged");
-    driver.until_idle();
+    driver.until("This work is merged");
+    driver.press("Ctrl+U");
     driver.send("/worktree second");
     driver.until("new worktree");
     assert_has(&driver.ask("beta?"), "Beta");

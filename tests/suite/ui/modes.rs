@@ -143,3 +143,12 @@ fn without_a_plan_there_is_nothing_to_accept_or_to_have_edited() {
     project.run(&model, &["-p", "/accept-plan 1. Look"]).succeeded();
     assert_has(&model.last_history().join("\n"), "Implement the plan now.\n\n1. Look");
 }
+
+#[test]
+fn a_plan_that_quotes_a_call_is_kept() {
+    let call = json!({"name": "write_file", "arguments": {"path": "a.txt", "content": "x"}});
+    let mut driver = Driver::chatting([says(&format!("{PLAN}\n\n```json\n{call}\n```"))]);
+    driver.send("/plan add a file");
+    driver.until_armed(OFFER);
+    assert_eq!(driver.model.chats().len(), 1);
+}

@@ -242,3 +242,13 @@ fn a_home_folder_with_a_common_name_is_masked_only_as_a_path() {
     let masker = Masker::new(["/srv/day/home", "home", "robin"].map(str::to_owned), None);
     assert_eq!(masker.apply("robin brings /srv/day/home home"), "••••• brings ••••••••••••• home");
 }
+
+#[test]
+fn deleting_does_not_show_the_title() {
+    let mut driver = Driver::new(&[], &["--present"], [says("Done")]);
+    driver.ask("go");
+    driver.send("/rename Layoffs");
+    driver.until("Renamed the session");
+    driver.send("/delete");
+    assert_lacks(&driver.until("Delete this session?"), "Layoffs");
+}

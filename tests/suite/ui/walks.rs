@@ -458,7 +458,7 @@ fn frames_that_are_repaired_equal_those_drawn_whole() {
     for step in 0..400 {
         let point = point_at(400, 120);
         match random.u8(..20) {
-            // So many cells that a whole frame is drawn with tiles.
+            // A large window at a small scale has many cells.
             0 if random.u8(..3) == 0 => (size, scale) = ([random.u32(760..860), 400], 0.4),
             0 => (size, scale) = ([random.u32(300..860), random.u32(200..400)], 1.0),
             1 => driver

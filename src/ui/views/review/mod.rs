@@ -399,9 +399,15 @@ impl View for ReviewView {
             [Action::SendComments, Action::Stage, Action::Revert, Action::Commit, Action::NextPart, Action::NextScope]
                 .map(key);
         let send = if self.comments.count() > 0 { send.as_str() } else { "" };
+        let enter = match self.rows.row(self.cursor.row) {
+            _ if self.cursor.origin.is_some() => "comment",
+            Row::Title { .. } => "fold",
+            Row::Diff { content: Content::Heading { .. }, .. } => "show more",
+            _ => "comment",
+        };
         hints(&[
             (send, "send"),
-            ("Enter", "comment"),
+            ("Enter", enter),
             (&stage, "stage"),
             (&revert, "revert"),
             (&commit, "commit"),

@@ -140,7 +140,7 @@ impl GitPlan {
             let list = ["for-each-ref", "--format=%(refname:short)", "--contains", oldest, "refs/remotes"];
             let remotes = self.repository.text(&list).ok()?;
             Some(format!(
-                "Commit {} is on {}, and stays there. The branch {} will no longer have it.",
+                "Commit {} is on {}, and stays there. Only your branch {} loses it.",
                 short_id(oldest),
                 remotes.lines().next_back()?,
                 short_name(name)
