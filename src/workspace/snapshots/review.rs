@@ -68,8 +68,11 @@ impl Snapshots {
         let staged = plan.moves.iter().filter(|(path, _)| staged_names.contains(&path.to_string()));
         let undone = staged.map(|(path, &(now, restored))| (path.clone(), (restored, now))).collect();
         let changes = compare(database, &undone, MAX_REVIEW_BYTES).ok()?;
-        let is_staged =
-            |file: &FileChange| matches!(status.staging_of_part(file, None), Staging::Staged | Staging::Partial);
+        // A file can be staged in part with only what it had before the turn.
+        let is_staged = |file: &FileChange| {
+            let mut parts = (0..file.diff.hunks.iter().count()).map(Some).chain([None]);
+            parts.any(|hunk| status.staging_of_part(file, hunk) == Staging::Staged)
+        };
         let files = changes.files.into_iter().filter(is_staged);
         let paths: Vec<_> = files.map(|file| file.path).collect();
         caveat("You have staged these changes, which stay staged until git restore --staged", &paths)
