@@ -29,6 +29,11 @@ impl PixelRect {
         [self.right.abs_diff(self.left), self.bottom.abs_diff(self.top)]
     }
 
+    /// Returns the bytes from one row to the next in a buffer that is copied to or from a texture.
+    pub fn bytes_per_row(self) -> u32 {
+        (4 * self.size()[0]).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT)
+    }
+
     pub fn lowered(self, by: i32) -> Self {
         Self { top: self.top + by, bottom: self.bottom + by, ..self }
     }

@@ -252,7 +252,7 @@ impl Session {
     /// Opens a turn in the journal and the trace, and returns its id. An empty `subject` gives the
     /// session no title.
     pub fn open_turn(&mut self, journal: &mut JournalState, subject: &str) -> TurnId {
-        self.place.save_request(&self.id, &self.services);
+        self.place.save_wanted(&self.id, &self.services);
         journal.set_model(&self.model.active.server);
         let turn = journal.begin_turn(subject);
         let title = if subject.is_empty() { "A relayed task" } else { subject };

@@ -90,10 +90,10 @@ pub(super) async fn make_present(session: &SessionHandle, context: &Context) -> 
             show_progress(session, "Making a worktree");
             let worktrees = services.worktrees()?.clone();
             let id = journal.lock().id().clone();
-            place.save_request(&id, services);
+            place.save_wanted(&id, services);
             let create = move || {
                 let made = worktrees.create(&id.0, name.as_deref(), source.as_ref())?;
-                worktrees.forget_request(&id.0);
+                worktrees.forget_wanted(&id.0);
                 Ok(made)
             };
             let (worktree, lock) = blocking(create).await?;

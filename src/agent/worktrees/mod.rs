@@ -28,7 +28,7 @@ pub fn of_project(settings: &Settings) -> Option<Worktrees> {
 /// Removes the worktree of a deleted session, if it has one. Returns what to tell the user if unmerged work is kept.
 pub fn forget(settings: &Settings, session: &SessionId) -> anyhow::Result<Option<String>> {
     let Some(worktrees) = of_project(settings) else { return Ok(None) };
-    worktrees.forget_request(&session.0);
+    worktrees.forget_wanted(&session.0);
     let Some(worktree) = worktrees.of_session(&session.0)? else { return Ok(None) };
     let workspace = super::workspace(settings).at(worktree.root());
     Snapshots::new(workspace, settings.sessions.as_deref(), settings.undo, session.clone()).forget()?;

@@ -46,7 +46,7 @@ impl Place {
         }
         *location = match (worktrees.of_session(&session.0), &*location) {
             (Ok(Some(worktree)), _) => Location::Worktree { worktree, lock: None },
-            (Ok(None), Location::Checkout { .. }) if let Some(name) = worktrees.requested(&session.0) => {
+            (Ok(None), Location::Checkout { .. }) if let Some(name) = worktrees.wanted_by(&session.0) => {
                 Location::Wanted { name, source: None }
             }
             (Ok(None), Location::Checkout { .. } | Location::Wanted { .. }) => return,
@@ -68,11 +68,11 @@ impl Place {
         self.move_to(Location::Wanted { name, source });
     }
 
-    /// Keeps it on disk if the session waits for a worktree. This comes before the session is stored.
-    pub fn save_request(&self, session: &SessionId, services: &SharedServices) {
+    /// Notes on disk that the session waits for a worktree, if it does, so that it never resumes in the checkout.
+    pub fn save_wanted(&self, session: &SessionId, services: &SharedServices) {
         if let Location::Wanted { name, .. } = self.location()
             && let Err(error) =
-                services.worktrees().and_then(|worktrees| worktrees.request(&session.0, name.as_deref()))
+                services.worktrees().and_then(|worktrees| worktrees.note_wanted(&session.0, name.as_deref()))
         {
             // Making the worktree needs the same folder, and then reports the cause to the user.
             tracing::warn!("the wish for a worktree is not saved: {error:#}");

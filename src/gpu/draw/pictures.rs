@@ -31,10 +31,6 @@ impl<'a> Piece<'a> {
         Some(Self { picture, area, corner, background: row_span.row.cells.get(picture.columns.start)?.bg })
     }
 
-    fn bytes_per_row(&self) -> u32 {
-        (4 * self.area.size()[0]).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT)
-    }
-
     /// Returns a pixel's distance from the picture's corner along an axis, and the bitmap's column or row that it shows.
     fn along(&self, axis: usize, pixel: i32) -> (i64, u32) {
         let offset = i64::from(pixel) - self.corner[axis];
@@ -89,7 +85,7 @@ pub fn copy(gpu: &Gpu, encoder: &mut wgpu::CommandEncoder, row_spans: &[RowSpan]
         |[red, green, blue]: [u8; 3]| if is_bgra { [blue, green, red, u8::MAX] } else { [red, green, blue, u8::MAX] };
     for piece in row_spans.iter().flat_map(pieces) {
         let start = bytes.len();
-        let bytes_per_row = piece.bytes_per_row();
+        let bytes_per_row = piece.area.bytes_per_row();
         bytes.resize(start + (bytes_per_row * piece.area.size()[1]) as usize, 0);
         piece.write(bytes[start..].as_chunks_mut().0, bytes_per_row as usize / 4, encode);
         let layout = wgpu::TexelCopyBufferLayout {

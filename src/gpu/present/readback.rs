@@ -27,24 +27,19 @@ pub(super) fn read_back(
     Ok(())
 }
 
-/// Returns the bytes from one of an area's rows to the next in a buffer.
-fn stride(area: &PixelRect) -> u32 {
-    (4 * area.size()[0]).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT)
-}
-
-fn length(area: &PixelRect) -> usize {
-    stride(area) as usize * area.size()[1] as usize
+fn buffer_bytes(area: &PixelRect) -> usize {
+    area.bytes_per_row() as usize * area.size()[1] as usize
 }
 
 /// Cuts the areas into bands, and groups those so that each group fits one buffer.
 fn batches(areas: &[PixelRect]) -> Vec<Vec<PixelRect>> {
     let mut batches: Vec<Vec<PixelRect>> = Vec::new();
     for area in areas {
-        let rows = BATCH_BYTES / stride(area) as usize;
+        let rows = BATCH_BYTES / area.bytes_per_row() as usize;
         for top in (area.top..area.bottom).step_by(rows) {
             let band = PixelRect { top, bottom: area.bottom.min(top + rows as i32), ..*area };
             match batches.last_mut() {
-                Some(batch) if batch.iter().map(length).sum::<usize>() + length(&band) <= BATCH_BYTES => {
+                Some(batch) if batch.iter().map(buffer_bytes).sum::<usize>() + buffer_bytes(&band) <= BATCH_BYTES => {
                     batch.push(band)
                 }
                 _ => batches.push(vec![band]),
@@ -61,13 +56,14 @@ fn read_batch(
     areas: &[PixelRect],
     target: &mut [u32],
 ) -> Result<()> {
-    let buffer = pipeline::buffer(&gpu.device, areas.iter().map(length).sum(), wgpu::BufferUsages::MAP_READ);
+    let buffer = pipeline::buffer(&gpu.device, areas.iter().map(buffer_bytes).sum(), wgpu::BufferUsages::MAP_READ);
     let mut offset = 0;
     for area in areas {
-        let layout = wgpu::TexelCopyBufferLayout { offset, bytes_per_row: Some(stride(area)), rows_per_image: None };
+        let layout =
+            wgpu::TexelCopyBufferLayout { offset, bytes_per_row: Some(area.bytes_per_row()), rows_per_image: None };
         let place = wgpu::TexelCopyBufferInfo { buffer: &buffer, layout };
         encoder.copy_texture_to_buffer(area.corner_in(texture), place, area.extent());
-        offset += length(area) as u64;
+        offset += buffer_bytes(area) as u64;
     }
     gpu.queue.submit([encoder.finish()]);
     buffer.map_async(wgpu::MapMode::Read, .., drop);
@@ -78,8 +74,8 @@ fn read_batch(
     let is_bgra = texture.format() == wgpu::TextureFormat::Bgra8Unorm;
     for area in areas {
         let source;
-        (source, rest) = rest.split_at(length(area));
-        for (y, source) in (area.top as usize..).zip(source.chunks(stride(area) as usize)) {
+        (source, rest) = rest.split_at(buffer_bytes(area));
+        for (y, source) in (area.top as usize..).zip(source.chunks(area.bytes_per_row() as usize)) {
             let row = &mut target[y * texture.width() as usize..][area.left as usize..area.right as usize];
             for (pixel, bytes) in row.iter_mut().zip(source.as_chunks().0) {
                 *pixel = if is_bgra { u32::from_le_bytes(*bytes) & 0xff_ffff } else { u32::from_be_bytes(*bytes) >> 8 };

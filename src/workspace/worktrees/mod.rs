@@ -79,19 +79,19 @@ impl Worktrees {
     }
 
     /// Notes that a session is to get a worktree, so that it does not work in the checkout if this process ends first.
-    pub fn request(&self, session: &str, name: Option<&str>) -> Result<()> {
-        self.records.write_request(session, name.unwrap_or_default())
+    pub fn note_wanted(&self, session: &str, name: Option<&str>) -> Result<()> {
+        self.records.write_wanted(session, name.unwrap_or_default())
     }
 
     /// Returns whether a session still waits for its worktree, and if so the name that it wants, unless that is taken.
-    pub fn requested(&self, session: &str) -> Option<Option<String>> {
-        let name = std::fs::read_to_string(self.records.request_file(session)).ok()?;
+    pub fn wanted_by(&self, session: &str) -> Option<Option<String>> {
+        let name = std::fs::read_to_string(self.records.wanted_file(session)).ok()?;
         Some(self.check(Some(&name)).is_ok().then_some(name))
     }
 
-    /// Removes the note that [`request`](Self::request) has made, if there is one.
-    pub fn forget_request(&self, session: &str) {
-        let _ = std::fs::remove_file(self.records.request_file(session));
+    /// Removes the note that [`note_wanted`](Self::note_wanted) has made, if there is one.
+    pub fn forget_wanted(&self, session: &str) {
+        let _ = std::fs::remove_file(self.records.wanted_file(session));
     }
 
     pub fn named(&self, name: &str) -> Result<Worktree> {

@@ -268,13 +268,13 @@ impl Records {
     }
 
     /// Returns the file that says that a session is to get a worktree. It holds the name that was asked for, if any.
-    pub fn request_file(&self, session: &str) -> PathBuf {
+    pub fn wanted_file(&self, session: &str) -> PathBuf {
         self.folder.join(format!("{}.wanted", blake3::hash(session.as_bytes()).to_hex()))
     }
 
-    pub fn write_request(&self, session: &str, name: &str) -> Result<()> {
+    pub fn write_wanted(&self, session: &str, name: &str) -> Result<()> {
         create_private_folder(&self.folder)?;
-        Ok(replace_private_file(&self.request_file(session), name.as_bytes())?)
+        Ok(replace_private_file(&self.wanted_file(session), name.as_bytes())?)
     }
 
     fn file(&self, name: &str) -> PathBuf {
