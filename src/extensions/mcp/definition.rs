@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::config::{ApiKeys, ForwardedServer, ForwardedTransport};
 use crate::workspace::process::environment;
+use crate::workspace::secrets::is_secret_variable;
 
 const MAX_NAME_BYTES: usize = 80;
 
@@ -161,21 +162,41 @@ pub(super) fn expand(text: &str, keys: &ApiKeys) -> Result<String> {
     Ok(expanded + &text[position..])
 }
 
-/// Keeps a value from the screen, the store and the model, if its name says that it is a secret.
+/// Keeps the value of a variable or a header from the screen, the store and the model, if it is a secret.
 pub(super) fn mask_if_secret(name: &str, value: &str, keys: &ApiKeys) {
-    let name = name.to_uppercase().replace('-', "_");
-    let is_secret = ["KEY", "TOKEN", "SECRET", "PASSWORD", "_PASS", "_PAT", "AUTHORIZATION", "COOKIE"]
-        .iter()
-        .any(|end| name.ends_with(end));
-    if is_secret && !value.starts_with('/') {
-        let secret = if name.ends_with("AUTHORIZATION") {
-            value.split_whitespace().next_back().unwrap_or_default()
-        } else {
-            value.trim()
-        };
-        let quoted = Value::from(secret).to_string();
-        for form in [secret, &quoted[1..quoted.len() - 1]] {
-            keys.add(form);
+    // The path of a file with a key is no secret, and masking it would hide that file's name everywhere.
+    if value.starts_with('/') || !is_secret_variable(name, value) {
+        return;
+    }
+    // A server may repeat the credentials without their scheme, such as `Bearer`.
+    let has_scheme = name.to_uppercase().ends_with("AUTHORIZATION");
+    let secret = if has_scheme { value.split_whitespace().next_back().unwrap_or_default() } else { value.trim() };
+    keys.add(secret);
+    // Inside a server's JSON, the secret has its quotes and backslashes escaped.
+    let quoted = Value::from(secret).to_string();
+    keys.add(&quoted[1..quoted.len() - 1]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_masked_by_name_and_by_value_but_paths_and_settings_are_not() {
+        for (name, value, masked) in [
+            ("Authorization", "Bearer opensesame-1", "Bearer ************"),
+            ("X-Api-Key", "opensesame-1", "************"),
+            ("accessKey", "opensesame-1", "************"),
+            ("MYSQL_PWD", "opensesame-1", "************"),
+            ("DATABASE_URL", "pg://me:word@db", "***************"),
+            ("SSH_KEY", "/home/me/key", "/home/me/key"),
+            ("REGION", "eu-central-1", "eu-central-1"),
+        ] {
+            let keys = ApiKeys::default();
+            mask_if_secret(name, value, &keys);
+            let mut text = value.to_owned();
+            keys.mask(&mut text);
+            assert_eq!(text, masked, "{name}");
         }
     }
 }

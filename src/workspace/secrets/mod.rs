@@ -35,6 +35,7 @@ pub fn is_secret(path: &Path, file: &File) -> bool {
     holds_secrets(path, &read_start(file, MAX_FILE_BYTES))
 }
 
+/// Returns whether a variable or an HTTP header holds a secret, by its name or by its value.
 pub fn is_secret_variable(name: &str, value: &str) -> bool {
     // A limit or a switch, such as `MAX_TOKEN=80` or `SKIP_AUTH=true`, is no secret.
     let is_setting = value.len() < 4 || matches!(value, "true" | "false");
@@ -148,9 +149,13 @@ mod tests {
         {
             assert!(is_secret_variable(name, "word"), "{name}");
         }
+        for name in ["Authorization", "X-Api-Key", "Set-Cookie", "github-pat", "db-pass", "accessKey", "clientSecret"] {
+            assert!(is_secret_variable(name, "word"), "{name}");
+        }
         for name in ["PWD", "OLDPWD", "PATH", "TOKENIZERS_PARALLELISM", "GIT_CONFIG_KEY_0", "GIT_AUTHOR_NAME"] {
             assert!(!is_secret_variable(name, "word"), "{name}");
         }
+        assert!(!is_secret_variable("ZCODER_HOTKEY", "ctrl+space"));
         assert!(is_secret_variable("DATABASE_URL", "postgres://me:word@db/shop"));
         assert!(!is_secret_variable("DATABASE_URL", "postgres://me@db:5432/shop"));
     }

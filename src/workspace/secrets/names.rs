@@ -37,7 +37,10 @@ const COPY_ENDINGS: [&str; 12] =
 
 const VARIABLE_WORDS: [&str; 9] =
     ["TOKEN", "SECRET", "SECRETS", "PASS", "PW", "PASSPHRASE", "CREDENTIALS", "APIKEY", "COOKIE"];
-const VARIABLE_ENDINGS: [&str; 9] = ["PASSWORD", "PASSWD", "TOKEN", "_PWD", "_KEY", "_KEY_ID", "_AUTH", "_PAT", "_DSN"];
+#[rustfmt::skip]
+const VARIABLE_ENDINGS: [&str; 12] = [
+    "PASSWORD", "PASSWD", "TOKEN", "KEY", "SECRET", "COOKIE", "AUTHORIZATION", "_PWD", "_KEY_ID", "_AUTH", "_PAT", "_DSN",
+];
 
 pub fn has_secret_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
@@ -70,7 +73,8 @@ pub(super) fn is_secret_folder(path: &Path) -> bool {
 }
 
 pub(super) fn is_secret_variable_name(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    VARIABLE_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || name.split('_').any(|word| VARIABLE_WORDS.contains(&word) || word == "PASSWORD")
+    let name = name.to_uppercase().replace('-', "_");
+    // `ZCODER_HOTKEY` and its like name a key on the keyboard.
+    let has_secret_ending = VARIABLE_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !name.ends_with("HOTKEY");
+    has_secret_ending || name.split('_').any(|word| VARIABLE_WORDS.contains(&word) || word == "PASSWORD")
 }
