@@ -1,5 +1,7 @@
 -- Times are milliseconds since the epoch. `undone` is the number of the undo that hides a row.
 
+-- `workspace` is the bytes of a path, which need not be UTF-8. `named` is whether the user chose the title, and
+-- `accounting` holds the token counts as JSON.
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY,
     workspace BLOB NOT NULL,
@@ -13,12 +15,14 @@ CREATE TABLE sessions (
 ) STRICT;
 CREATE INDEX sessions_by_scope ON sessions (workspace, profile, updated, id, title);
 
+-- Which entries the user has folded or selected, as JSON.
 CREATE TABLE views (
     session TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
     view TEXT NOT NULL
 ) STRICT;
 
--- The transcript. The large columns come last, so that a page never reads them.
+-- The transcript. The large columns come last, so that a page never reads them. `entry` is the entry as JSON,
+-- `large_detail` a card's output or diff if that is too large for it, and `call` the whole call behind a card.
 CREATE TABLE entries (
     key INTEGER PRIMARY KEY,
     session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
@@ -30,7 +34,7 @@ CREATE TABLE entries (
     UNIQUE (session, id)
 ) STRICT;
 
--- Trigrams find parts of identifiers, and words in scripts that have no spaces.
+-- Trigrams find parts of identifiers, and words in scripts that have no spaces. A `rowid` is an entry's `key`.
 CREATE VIRTUAL TABLE search USING fts5(text, content = '', contentless_delete = 1, tokenize = 'trigram');
 CREATE TRIGGER entries_leave_search AFTER DELETE ON entries BEGIN
     DELETE FROM search WHERE rowid = old.key;
@@ -74,4 +78,5 @@ CREATE TABLE inputs (
     UNIQUE (session, id)
 ) STRICT;
 
+-- The context window that the user has set for a model, which holds in every session.
 CREATE TABLE context_windows (model TEXT PRIMARY KEY, tokens INTEGER NOT NULL) STRICT;

@@ -10,6 +10,7 @@ CREATE TABLE attachments (
     attachment TEXT NOT NULL,
     PRIMARY KEY (session, chip, id)
 ) STRICT;
+-- The trigger below looks attachments up by their content.
 CREATE INDEX attachments_by_id ON attachments (id);
 
 CREATE TRIGGER contents_leave_with_their_last_session AFTER DELETE ON attachments BEGIN

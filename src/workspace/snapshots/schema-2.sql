@@ -24,6 +24,7 @@ CREATE TABLE git_baseline (
     PRIMARY KEY (place, key)
 ) STRICT, WITHOUT ROWID;
 
+-- The value of such a key before and after a step.
 CREATE TABLE git_changes (
     step INTEGER NOT NULL REFERENCES steps ON DELETE CASCADE,
     place BLOB NOT NULL,
