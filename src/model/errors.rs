@@ -224,6 +224,9 @@ impl ErrorContext {
             {
                 format!("{who} answers HTTP {status}.")
             }
+            (_, Some(status @ 300..400)) => format!(
+                "{who} answers with a redirect (HTTP {status}), which is never followed. Give --host the address that it leads to."
+            ),
             (_, Some(status)) if (text.is_empty() && !error.is_object()) || status == 404 => {
                 self.unexpected(&format!("HTTP {status} {text}")).message
             }
