@@ -36,7 +36,7 @@ impl Connector {
             Client::new(server, read_token(settings)?, settings, status, can_ask, agent_handle.events.clone())?;
         let start = match resumption(flags) {
             Some(Resume::Session(id) | Resume::Selected(id)) => Start::Session(id),
-            Some(Resume::Newest) => Start::Newest,
+            Some(Resume::Newest | Resume::LastUsed) => Start::Newest,
             // The flags rule this out.
             Some(Resume::InWorktree(_)) => Start::New,
             None if flags.get_flag("acp") => Start::Selected,

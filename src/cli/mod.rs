@@ -29,7 +29,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::agent::Resume;
 use crate::config::{self, Settings};
 use crate::frontends::headless::{self, Stop, Stops};
-use crate::protocol::SessionId;
+use crate::protocol::{SessionId, command_words};
 
 const BAD_USAGE: u8 = 2;
 const NOT_WHEN_SERVING: [&str; 8] =
@@ -190,7 +190,10 @@ fn runtime() -> Result<Runtime> {
 fn resumption(flags: &ArgMatches) -> Option<Resume> {
     let named = flags.get_one::<String>("resume").map(|id| Resume::Session(SessionId(id.clone())));
     let worktree = flags.contains_id("worktree").then(|| Resume::InWorktree(flags.get_one("worktree").cloned()));
-    named.or(flags.get_flag("continue").then_some(Resume::Newest)).or(worktree)
+    // An undo after a commit is meant for that commit, and must not take back the last turn of another session.
+    let command = flags.get_one::<String>("prompt").and_then(|prompt| command_words(prompt));
+    let newest = if matches!(command, Some(("undo" | "redo", _))) { Resume::LastUsed } else { Resume::Newest };
+    named.or(flags.get_flag("continue").then_some(newest)).or(worktree)
 }
 
 /// Catches the signals that ask us to stop. Commands run in sessions of their own, so dying of a signal would leave

@@ -196,6 +196,9 @@ pub struct Accounting {
     pub total: Usage,
     /// The last request whose tokens the server counted.
     pub measured: Option<Measurement>,
+    /// What the context meter showed for the last request that was answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metered: Option<Measurement>,
     /// The size in tokens below which nothing is compacted, as one compaction would otherwise follow another.
     pub floor: u32,
 }

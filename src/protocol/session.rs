@@ -30,6 +30,9 @@ pub struct SessionSummary {
     pub id: SessionId,
     pub title: String,
     pub model: String,
+    /// The session works in a worktree. The store does not know that, so the agent fills it in.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_worktree: bool,
 }
 
 /// A session in which something is going on.

@@ -21,9 +21,12 @@ pub struct Status {
     #[serde(skip)]
     pub connection: Connection,
     pub branch: Option<String>,
-    /// The name of the session's worktree, which is empty until its first request makes it.
+    /// The name of the session's worktree, which is empty if one is wanted and the user has chosen none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worktree: Option<String>,
+    /// The worktree is yet to be made, by the session's first request.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_worktree_wanted: bool,
     pub policy: Policy,
     pub readiness: Readiness,
     /// What holds the model back, though it works.
@@ -32,7 +35,7 @@ pub struct Status {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub lacks_vision: bool,
     pub context_window: Option<u32>,
-    /// An estimate of the next request, in tokens.
+    /// The context meter's reading for the next request, in tokens.
     pub context_used: Option<u32>,
     /// What the session has cost so far, where that is known.
     pub cost: Option<Cost>,

@@ -36,7 +36,8 @@ pub enum Change {
         card: EntryId,
         restored_files: bool,
     },
-    /// Shows again what the undo with this card hid, and drops the cards from there up to the redo's own.
+    /// Shows again what the undo with this card hid, and drops the cards from there up to the redo's own. Any turn
+    /// among those has done nothing.
     Redo {
         undo: EntryId,
         card: EntryId,
@@ -121,7 +122,9 @@ impl Database {
     }
 
     fn redo(&self, session: &str, undo: EntryId, card: EntryId) -> Result<()> {
-        self.run("DELETE FROM entries WHERE session = ? AND id >= ? AND id < ?", params![session, undo.0, card.0])?;
+        let dropped = params![session, undo.0, card.0];
+        self.run("DELETE FROM entries WHERE session = ? AND id >= ? AND id < ?", dropped)?;
+        self.run("DELETE FROM turns WHERE session = ? AND entry >= ? AND entry < ?", dropped)?;
         // An undo that keeps the files tells the model so.
         self.run("DELETE FROM history WHERE session = ? AND undone IS NULL AND entry = ?", params![session, undo.0])?;
         for (table, _) in UNDOABLE_TABLES {

@@ -65,6 +65,15 @@ pub struct SavedTurn {
     pub is_users_own: bool,
     /// The turn began with something that the user typed, and could send again.
     pub is_request: bool,
+    /// The turn is a merge or a revert, which consists of nothing but its edit.
+    is_only_an_edit: bool,
+}
+
+impl SavedTurn {
+    /// Returns whether the turn is a merge or a revert that was refused, or had nothing to do.
+    pub fn has_done_nothing(&self) -> bool {
+        self.is_only_an_edit && self.changing_calls == 0
+    }
 }
 
 /// A stored undo, which a redo can still reverse.
@@ -104,7 +113,7 @@ impl Database {
         let query = "SELECT id, title, model FROM sessions WHERE workspace = ? AND profile = ? ORDER BY updated DESC";
         self.rows(query, scope.values(), |row| {
             let title = shown_title(row.get_ref(1)?.as_str()?).to_owned();
-            Ok(SessionSummary { id: SessionId(row.get(0)?), title, model: row.get(2)? })
+            Ok(SessionSummary { id: SessionId(row.get(0)?), title, model: row.get(2)?, in_worktree: false })
         })
     }
 
@@ -207,10 +216,25 @@ impl Database {
                 Body::Tool(card) if card.by_user && card.name == "run_command" => card.subject.clone(),
                 _ => [Part::Heading, Part::Text].map(|part| part.source(&body)).join(" ").trim().to_owned(),
             };
-            let is_request = matches!(body, Body::Request(_));
-            let is_users_own = matches!(body, Body::Tool(card) if card.by_user);
-            Ok(SavedTurn { id: TurnId(row.get(0)?), request, changing_calls: row.get(2)?, is_users_own, is_request })
+            let is_users_own = matches!(&body, Body::Tool(card) if card.by_user);
+            let is_only_an_edit = match &body {
+                Body::Tool(card) => card.by_user && card.kind() == ToolKind::Edit,
+                Body::Request(line) => line == "/merge",
+                _ => false,
+            };
+            let is_request = matches!(body, Body::Request(_)) && !is_only_an_edit;
+            let id = TurnId(row.get(0)?);
+            Ok(SavedTurn { id, request, changing_calls: row.get(2)?, is_users_own, is_request, is_only_an_edit })
         })
+    }
+
+    /// Returns whether a session has turns, and all of them are the user's own doing in a review, such as a commit.
+    /// Undone turns count too.
+    pub fn is_only_review(&self, session: &SessionId) -> Result<bool> {
+        let query = "SELECT min(entries.entry ->> '$.body.tool.by_user' IS 1) IS 1
+                     FROM turns JOIN entries ON entries.session = turns.session AND entries.id = turns.entry
+                     WHERE turns.session = ?";
+        Ok(self.rows(query, [&session.0], |row| row.get(0))?.pop().unwrap_or(false))
     }
 
     /// Returns the undo that a redo would reverse.

@@ -86,6 +86,9 @@ async fn prepare(
     context: &Context,
     supervisor: &dyn Supervisor,
 ) -> Result<Preparation> {
+    if let Some(Some(path)) = context.cancel.run_until_cancelled(paths::corrected_path(call, context)).await {
+        show_path(&path, call, supervisor);
+    }
     let mut planning_context = context.clone();
     loop {
         let Some(planned) = context.cancel.run_until_cancelled(plan(tool, call, &planning_context)).await else {
@@ -104,6 +107,13 @@ async fn prepare(
     }
 }
 
+/// Has the card name `path` in the place of the path that the model gave.
+fn show_path(path: &WorkspacePath, call: &ToolCall, supervisor: &dyn Supervisor) {
+    let mut arguments = argument_object(&call.arguments).unwrap_or_default();
+    arguments.insert("path".to_owned(), path.to_string().into());
+    supervisor.rewritten(&ToolCall { arguments: arguments.into(), ..call.clone() });
+}
+
 /// Prepares an edit. The user's hooks see its plan, since only that says what it does to which files.
 async fn prepare_edit(
     tool: &Arc<dyn Tool>,
@@ -120,7 +130,15 @@ async fn prepare_edit(
         Ok(None) => Ok(prepared),
         Ok(Some(input)) => {
             let (tool, call) = tool_use::edit_with_input(&uses, &input)?;
-            prepare(&tool, &call, context, supervisor).await
+            let prepared = prepare(&tool, &call, context, supervisor).await?;
+            // The hook may have sent the edit to another file.
+            if let Ok(Prepared { plan: Plan::Edit(changes), .. }) = &prepared
+                && let Some((path, _)) = changes.originals().next()
+                && uses.iter().all(|asked| asked.written.as_ref() != Some(path))
+            {
+                show_path(path, &call, supervisor);
+            }
+            Ok(prepared)
         }
         Err(refusal) => Ok(Err(refusal)),
     }

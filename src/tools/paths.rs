@@ -4,17 +4,33 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::Context;
+use super::builtin::replace_text::REPLACE_TEXT;
+use super::{Context, READ_FILE, SEARCH, argument_object};
+use crate::protocol::ToolCall;
+use crate::util::blocking;
 use crate::workspace::WorkspacePath;
 use crate::workspace::project_files::ProjectFiles;
 
 const MAX_NAMED_MATCHES: usize = 5;
+/// The tools that pass their `path` to [`Context::find_file`].
+const CORRECTING_TOOLS: [&str; 3] = [READ_FILE, REPLACE_TEXT, SEARCH];
 
 /// The existing path that a call is taken to mean.
 pub(super) struct FoundFile {
     pub path: WorkspacePath,
     /// A line that tells the model of the correction, or nothing if there was none.
     pub remark: String,
+}
+
+/// Returns the path that a call will really use, if that is a correction of the one that it gives.
+pub(super) async fn corrected_path(call: &ToolCall, context: &Context) -> Option<WorkspacePath> {
+    if !CORRECTING_TOOLS.contains(&call.name.as_str()) {
+        return None;
+    }
+    let given = argument_object(&call.arguments).ok()?.get("path")?.as_str()?.to_owned();
+    let context = context.clone();
+    let found = blocking(move || context.find_file(&given)).await.ok()?;
+    (!found.remark.is_empty()).then_some(found.path)
 }
 
 impl Context {

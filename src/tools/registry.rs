@@ -56,7 +56,7 @@ pub trait Supervisor: Sync {
     fn call_hooks(&self) -> Option<&dyn CallHooks> {
         None
     }
-    /// Notes that a hook has changed the call's arguments.
+    /// Notes that the call's arguments have been changed, by a hook or by the correction of a path.
     fn rewritten(&self, _: &ToolCall) {}
     fn planned(&self, diffs: &[FileDiff]);
     /// Takes the snapshot for a command ahead of its start. Returns whether there will be an undo.

@@ -11,7 +11,25 @@ pub struct ManifestCheck {
     pub command: &'static str,
 }
 
-/// Returns the check of the first manifest that implies one, provided that its program is installed.
+impl ManifestCheck {
+    pub fn is_installed(&self) -> bool {
+        self.command.split(' ').next().and_then(find_program).is_some()
+    }
+
+    /// Returns whether `command` runs just this check, perhaps through a launcher or with variables, as
+    /// `PYTHONPATH=src python3 -m pytest` runs `pytest -q`.
+    pub fn is_run_by(&self, command: &str) -> bool {
+        let is_one_command = !command.contains(['\n', ';', '&', '|', '<', '>', '$', '`']);
+        let words = |command: &str| -> Vec<String> {
+            let essential = command.split_whitespace().filter(|word| !matches!(*word, "-q" | "-v"));
+            // A program may be given by its path, as in `.venv/bin/pytest`.
+            essential.map(|word| word.rsplit_once("bin/").map_or(word, |(_, name)| name).to_owned()).collect()
+        };
+        is_one_command && words(command).ends_with(&words(self.command))
+    }
+}
+
+/// Returns the check of the first manifest that implies one.
 pub fn check_command(workspace: &Workspace) -> Option<ManifestCheck> {
     let read = |name: &str| {
         let file = workspace.read_file(&workspace.resolve(name).ok()?).ok()??;
@@ -47,5 +65,21 @@ pub fn check_command(workspace: &Workspace) -> Option<ManifestCheck> {
     } else {
         return None;
     };
-    find_program(command.split(' ').next()?).map(|_| ManifestCheck { manifest, command })
+    Some(ManifestCheck { manifest, command })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_launcher_runs_the_same_check_and_a_selection_or_a_sequence_does_not() {
+        let check = ManifestCheck { manifest: "pytest.ini", command: "pytest -q" };
+        for command in ["PYTHONPATH=src python3 -m pytest -q", "uv run pytest", ".venv/bin/pytest -v"] {
+            assert!(check.is_run_by(command), "{command}");
+        }
+        for command in ["pytest tests/a.py", "pytest --lf", "git stash && pytest", "ruff check"] {
+            assert!(!check.is_run_by(command), "{command}");
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::{CommandContext, CommandResult, Parsed, as_request, at_once, done};
 use crate::agent::context::prompts;
+use crate::agent::turn::intent::plans_change;
 use crate::protocol::*;
 
 const READ_ONLY: &str = "The session is read-only. /read-only off ends that";
@@ -31,21 +32,34 @@ pub fn accept_plan(plan: &str) -> Parsed {
     let plan = plan.trim().to_owned();
     as_request(move |cx| {
         let mode = cx.session.tool_state.policy().mode().ok_or(READ_ONLY)?;
-        let request = request_for(&plan, &cx.journal.history())?;
+        let history = cx.journal.history();
+        let request = request_for(&plan, &history)?;
+        let accepted = if plan.is_empty() { proposed_plan(&history).unwrap_or_default() } else { &plan };
+        let has_planned_change = plans_change(accepted);
+        // Appending to the history would copy it while it is still shared.
+        drop(history);
         if mode == Mode::Plan {
             cx.session.tool_state.set_read_only(false);
             publish(cx);
         }
-        submit(cx, request)
+        let output = submit(cx, request)?;
+        // The turn has begun with a fresh log, and cannot read it before this command lets go of the journal.
+        cx.journal.update_log(|log| log.has_planned_change = has_planned_change);
+        Ok(output)
+    })
+}
+
+/// Returns the model's latest text.
+fn proposed_plan(history: &History) -> Option<&str> {
+    history.messages.iter().rev().find_map(|message| match message {
+        Message::Assistant { text, .. } if !text.trim().is_empty() => Some(text.trim()),
+        _ => None,
     })
 }
 
 /// Words the request to carry out `plan`, which is empty if the user accepts the model's own.
 fn request_for(plan: &str, history: &History) -> Result<String, &'static str> {
-    let proposed = history.messages.iter().rev().find_map(|message| match message {
-        Message::Assistant { text, .. } if !text.trim().is_empty() => Some(text.trim()),
-        _ => None,
-    });
+    let proposed = proposed_plan(history);
     // After a compaction, the plan may be in the checkpoint alone.
     if plan.is_empty() && proposed.is_none() && history.checkpoint.is_none() {
         return Err("There is no plan to accept. /plan REQUEST asks for one");

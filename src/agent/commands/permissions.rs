@@ -3,7 +3,7 @@
 use super::{CommandContext, CommandResult, Parsed, at_once, done};
 use crate::agent::services::SharedServices;
 use crate::agent::session::journal::JournalState;
-use crate::agent::session::{rules, web_hosts};
+use crate::agent::session::saved_rules;
 use crate::config::{CommandRule, HostRule};
 use crate::protocol::*;
 
@@ -81,8 +81,8 @@ fn remove_host(services: &SharedServices, which: &str) -> Result<bool, String> {
     else {
         return Ok(false);
     };
-    if web_hosts::load(services).unwrap_or_default().contains(&host) {
-        web_hosts::change(services, |texts| texts.retain(|text| text.parse().as_ref() != Ok(&host)))?;
+    if saved_rules::load_hosts(services).unwrap_or_default().contains(&host) {
+        saved_rules::change_hosts(services, |texts| texts.retain(|text| text.parse().as_ref() != Ok(&host)))?;
         Ok(true)
     } else if services.exec_policy.web.configured.contains(&host) {
         Err(format!("The host {which} is in config.toml; remove it there"))
@@ -92,7 +92,7 @@ fn remove_host(services: &SharedServices, which: &str) -> Result<bool, String> {
 }
 
 fn remove_rule(services: &SharedServices, journal: &mut JournalState, which: &str) -> Result<String, String> {
-    let saved = rules::load(services, journal)?;
+    let saved = saved_rules::load_commands(services, journal)?;
     let configured = &services.exec_policy.configured;
     let numbered = which.parse::<usize>().ok().and_then(|number| saved.get(number.checked_sub(1)?));
     let rule = numbered.cloned().or(which.parse().ok());
@@ -103,9 +103,11 @@ fn remove_rule(services: &SharedServices, journal: &mut JournalState, which: &st
             format!("There is no saved rule {which}; see /permissions")
         });
     }
-    rules::change(services, journal, |texts| texts.retain(|text| which != "all" && text.parse().ok() != rule))?;
-    if which == "all" && web_hosts::load(services) != Ok(Vec::new()) {
-        web_hosts::change(services, Vec::clear)?;
+    saved_rules::change_commands(services, journal, |texts| {
+        texts.retain(|text| which != "all" && text.parse().ok() != rule)
+    })?;
+    if which == "all" && saved_rules::load_hosts(services) != Ok(Vec::new()) {
+        saved_rules::change_hosts(services, Vec::clear)?;
         return Ok("Removed all saved rules and hosts".into());
     }
     Ok(rule
@@ -114,7 +116,7 @@ fn remove_rule(services: &SharedServices, journal: &mut JournalState, which: &st
 }
 
 fn report(services: &SharedServices, journal: &mut JournalState) -> Result<CommandOutput, String> {
-    let saved = rules::load(services, journal)?;
+    let saved = saved_rules::load_commands(services, journal)?;
     let configured = &services.exec_policy.configured;
     let mut policy = journal.status().policy;
     let mut in_force = vec![
@@ -139,8 +141,8 @@ fn report(services: &SharedServices, journal: &mut JournalState) -> Result<Comma
         (1..).zip(&saved).map(|(number, rule)| InfoRow::new(format!("{number} allow"), rule)).collect();
     own.extend((!own.is_empty()).then(|| InfoRow::new("/permissions remove N", "removes one; N can be all")));
     let hosts = |hosts: &[HostRule]| hosts.iter().map(|host| InfoRow::new("fetch", host)).collect::<Vec<_>>();
-    let mut own_hosts =
-        web_hosts::load(services).map_or_else(|problem| vec![InfoRow::new("none", problem)], |saved| hosts(&saved));
+    let mut own_hosts = saved_rules::load_hosts(services)
+        .map_or_else(|problem| vec![InfoRow::new("none", problem)], |saved| hosts(&saved));
     own_hosts.extend((!own_hosts.is_empty()).then(|| InfoRow::new("/permissions remove HOST", "removes one")));
     let sections = [
         ("In force", in_force),

@@ -7,9 +7,9 @@ use crate::agent::session::tool_card::Card;
 use crate::agent::turn::WorkResult;
 use crate::agent::turn::context::{Origin, TurnContext};
 use crate::protocol::*;
+use crate::store::SavedTurn;
 use crate::tools::RUN_COMMAND;
 use crate::util::blocking;
-use crate::workspace::worktrees::State;
 
 pub fn diff(scope: &str) -> Parsed {
     let scope = if scope.is_empty() { Some(DiffScope::Session) } else { DiffScope::named(scope) };
@@ -74,8 +74,8 @@ pub fn commit(message: &str) -> Parsed {
 fn require_unmerged(cx: &mut CommandContext) -> Result<(), OpError> {
     let Some(worktree) = cx.session.place.worktree() else { return Ok(()) };
     let merges = worktree.merge_turns()?;
-    let has_just_merged = turns(cx.journal).unwrap_or_default().last().is_some_and(|turn| merges.contains(&turn.id.0));
-    if has_just_merged && worktree.state()? == State::Merged {
+    let turns = turns(cx.journal).unwrap_or_default();
+    if turns.iter().rfind(|turn| !turn.has_done_nothing()).is_some_and(|turn| merges.contains(&turn.id.0)) {
         return Err("This work is merged. Commit it in the checkout: /new, then /diff uncommitted".into());
     }
     Ok(())
@@ -111,7 +111,8 @@ fn source(cx: &mut CommandContext, scope: DiffScope) -> Result<ChangeSource, OpE
     // A merge has changed another folder.
     let merges = cx.session.place.worktree().map(|worktree| worktree.merge_turns()).transpose()?.unwrap_or_default();
     turns.retain(|turn| !merges.contains(&turn.id.0));
-    let last_request = turns.iter().rfind(|turn| !turn.is_users_own).filter(|_| scope == DiffScope::Turn);
+    let is_models_work = |turn: &&SavedTurn| !turn.is_users_own && !turn.has_done_nothing();
+    let last_request = turns.iter().rfind(is_models_work).filter(|_| scope == DiffScope::Turn);
     let first = last_request.map_or(TurnId(0), |turn| turn.id);
     // The running turn is not held to its snapshots, as its latest call may be between them.
     turns.retain(|turn| turn.id.0 >= first.0 && Some(turn.id) != cx.journal.turn());

@@ -2,18 +2,25 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::{CommandContext, CommandResult, NextSession, Parsed, at_once, done, when_idle};
+use super::{CommandContext, CommandResult, NextSession, Parsed, at_once, done, not_done, when_idle};
 use crate::agent::session::journal::JournalState;
-use crate::agent::session::undo::{UndoAction, apply_undo};
+use crate::agent::session::undo::{IN_CHECKOUT, UndoAction, apply_undo};
 use crate::protocol::*;
 use crate::store::SavedTurn;
 use crate::util::blocking;
-use crate::workspace::snapshots::Backup;
+use crate::workspace::snapshots::{Backup, Snapshots};
 
 pub fn undo(_: &str) -> Parsed {
     when_idle(|cx| {
-        let last = turns(cx.journal)?.len();
-        go_back(cx, last, false)
+        let mut turns = turns(cx.journal)?;
+        // A user is offered the turn before a refused merge or revert. A script cannot be asked, and may well undo a
+        // merge without knowing whether it was made.
+        let can_ask = cx.session.services.client_mode.can_ask();
+        let newest = turns.len() - 1;
+        let chosen = turns.iter().rposition(|turn| !(can_ask && turn.has_done_nothing())).unwrap_or(newest);
+        let turn = turns.swap_remove(chosen);
+        let passes_over_later = chosen < newest;
+        begin(cx, UndoAction::Back { first: turn.id, turns: vec![turn], keeps_files: false, passes_over_later })
     })
 }
 
@@ -48,7 +55,13 @@ pub fn fork(turn: &str) -> Parsed {
         cx.require(Capability::Forks)?;
         let turn = turn_of_request(cx.journal, number)?;
         let later = turns_from(cx.journal, turn)?;
-        let session = cx.journal.fork(later[0].id)?;
+        let session = SessionId(fresh_id());
+        if !cx.session.place.is_checkout() {
+            // The note comes first, so that a fork that has been saved never resumes in the checkout.
+            let worktrees = cx.session.services.worktrees();
+            worktrees.and_then(|worktrees| worktrees.note_wanted(&session.0, None)).map_err(not_done)?;
+        }
+        cx.journal.fork(session.clone(), later[0].id)?;
         cx.next_session = Some(NextSession::Fork {
             request: cx.journal.requests_of(later[0].id).join("\n"),
             has_later_changes: later.iter().any(|turn| turn.changing_calls > 0),
@@ -91,19 +104,24 @@ pub fn redo(_: &str) -> Parsed {
 pub fn recover(argument: &str) -> Parsed {
     if argument.is_empty() {
         return at_once(|cx| {
-            let snapshots = cx.session.snapshots();
+            let services = &cx.session.services;
+            let worktree = cx.session.place.worktree().map(|_| cx.session.snapshots());
+            let checkout = services.snapshots(&services.workspace, &cx.session.id);
+            let prefix = if cx.session.place.is_checkout() { "" } else { IN_CHECKOUT };
             let read = move || {
-                // The backups are listed even where scans fail.
-                let _ = snapshots.catch_up_with_tasks(&CancellationToken::new());
-                snapshots.backups()
+                let mut rows = worktree.map(|snapshots| backup_rows(&snapshots, "")).transpose()?.unwrap_or_default();
+                rows.extend(backup_rows(&checkout, prefix)?);
+                Ok(rows)
             };
-            cx.output_later(async { Ok(backup_list(&blocking(read).await.map_err(unreadable)?)) })
+            cx.output_later(async { Ok(backup_list(blocking(read).await.map_err(unreadable)?)) })
         });
     }
+    let in_checkout = argument.starts_with(IN_CHECKOUT);
+    let argument = argument.strip_prefix(IN_CHECKOUT).unwrap_or(argument).trim_start();
     let (number, path) = argument.split_once(' ').unwrap_or((argument, ""));
     let backup = number.parse().or(Err("a backup's number, and then perhaps a path"))?;
     let path = Some(path.trim().to_owned()).filter(|path| !path.is_empty());
-    when_idle(move |cx| begin(cx, UndoAction::Recover { backup, path }))
+    when_idle(move |cx| begin(cx, UndoAction::Recover { backup, path, in_checkout }))
 }
 
 /// Returns the turn with this number, counted from 1, and all later ones.
@@ -118,7 +136,7 @@ fn turns_from(journal: &mut JournalState, number: usize) -> Result<Vec<SavedTurn
 /// Goes back to before the turn with this number.
 fn go_back(cx: &mut CommandContext, number: usize, keeps_files: bool) -> CommandResult {
     let turns = turns_from(cx.journal, number)?;
-    begin(cx, UndoAction::Back { first: turns[0].id, turns, keeps_files })
+    begin(cx, UndoAction::Back { first: turns[0].id, turns, keeps_files, passes_over_later: false })
 }
 
 fn begin(cx: &mut CommandContext, action: UndoAction) -> CommandResult {
@@ -135,18 +153,23 @@ pub(super) fn turns(journal: &mut JournalState) -> Result<Vec<SavedTurn>, String
     turns.ok_or_else(|| "There is no turn to take back".to_owned())
 }
 
-fn backup_list(backups: &[Backup]) -> CommandOutput {
-    if backups.is_empty() {
-        return CommandOutput::Done("There is nothing to recover".into());
-    }
-    let row = |Backup { number, action, made, contents }: &Backup| {
+/// Returns a row for each backup, with `prefix` before its number.
+fn backup_rows(snapshots: &Snapshots, prefix: &str) -> anyhow::Result<Vec<InfoRow>> {
+    // The backups are listed even where scans fail.
+    let _ = snapshots.catch_up_with_tasks(&CancellationToken::new());
+    let row = |Backup { number, action, made, contents }| {
         let time =
-            jiff::Timestamp::from_second(*made).unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::system());
-        InfoRow::new(number.to_string(), format!("{action}, {}\n{contents}", time.strftime("%Y-%m-%d %H:%M")))
+            jiff::Timestamp::from_second(made).unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::system());
+        InfoRow::new(format!("{prefix}{number}"), format!("{action}, {}\n{contents}", time.strftime("%Y-%m-%d %H:%M")))
     };
-    let heading = "Bring one back with /recover NUMBER, or a part with /recover NUMBER PATH";
-    CommandOutput::sheet(
-        "What undo, redo and background tasks have replaced",
-        vec![(heading, backups.iter().map(row).collect())],
-    )
+    Ok(snapshots.backups()?.into_iter().map(row).collect())
+}
+
+fn backup_list(rows: Vec<InfoRow>) -> CommandOutput {
+    let Some(InfoRow { name: example, .. }) = rows.first() else {
+        return CommandOutput::Done("There is nothing to recover".into());
+    };
+    let heading = format!("Bring one back as in /recover {example}, or a part with /recover {example} PATH");
+    let title = "What undo, redo and background tasks have replaced".to_owned();
+    CommandOutput::Sheet { title, sections: vec![(heading, rows)] }
 }

@@ -9,7 +9,7 @@ use crate::agent::turn::context::Origin;
 use crate::agent::worktrees::merge;
 use crate::protocol::*;
 use crate::util::{blocking, counted};
-use crate::workspace::worktrees::{InUse, State, Worktree};
+use crate::workspace::worktrees::{InUse, State, Untouched, Worktree};
 
 /// How long a clean-up is waited for. A session that has the lock does not let go of it.
 const LOCK_WAIT: Duration = Duration::from_secs(1);
@@ -84,7 +84,7 @@ pub fn worktrees(argument: &str) -> Parsed {
     match argument.split_whitespace().collect::<Vec<_>>()[..] {
         [] => at_once(list),
         ["remove", name] => change(name, Worktree::remove),
-        ["restore", name] => change(name, Worktree::restore),
+        ["restore", name] => change(name, |worktree, lock| worktree.restore(lock, Untouched::Afresh)),
         _ => Err("nothing, remove NAME or restore NAME"),
     }
 }

@@ -11,6 +11,8 @@ const TOOL_FRAMING_BYTES: usize = 72;
 const MARGIN: f64 = 1.1;
 /// The tokens per byte that are assumed until a server has counted some text.
 const DEFAULT_RATE: f64 = 1.0 / 3.0;
+/// The bytes per token that the context meter assumes for uncounted text. Little text is sparser.
+const METER_BYTES_PER_TOKEN: usize = 5;
 /// No tokenizer packs more bytes into a token; a count that suggests so leaves out what the server had cached.
 const MAX_BYTES_PER_TOKEN: u64 = 8;
 
@@ -36,7 +38,7 @@ pub fn total_bytes(messages: &[Message]) -> usize {
 }
 
 /// Pairs a request's size with the server's token count, or returns `None` if that cannot be the whole request's count.
-pub fn measurement(size: RequestSize, tokens: u64) -> Option<Measurement> {
+fn measurement(size: RequestSize, tokens: u64) -> Option<Measurement> {
     let tokens = u32::try_from(tokens).ok()?;
     (u64::from(tokens) * MAX_BYTES_PER_TOKEN >= size.bytes as u64).then_some(Measurement { size, tokens })
 }
@@ -79,6 +81,30 @@ impl Budget {
         };
         let new_tokens = bytes as f64 * self.rate().max(DEFAULT_RATE) + f64::from(picture_tokens);
         (f64::from(counted.tokens) * MARGIN + new_tokens) as u32
+    }
+
+    /// Returns the tokens that the context meter shows for a request, which never fall while the request grows.
+    ///
+    /// [`estimate`](Self::estimate) errs high so that a request is sure to fit, and so drops with each count. This errs
+    /// low, and lets the count raise it.
+    pub fn meter(&self, size: RequestSize) -> u32 {
+        let nothing = Measurement { size: RequestSize { bytes: 0, picture_tokens: 0 }, tokens: 0 };
+        let last = self.accounting.metered.or(self.accounting.measured).unwrap_or(nothing);
+        let new_bytes = size.bytes.checked_sub(last.size.bytes);
+        let Some((bytes, picture_tokens)) = new_bytes.zip(size.picture_tokens.checked_sub(last.size.picture_tokens))
+        else {
+            return self.uncounted(size).min(last.tokens);
+        };
+        last.tokens.saturating_add((bytes / METER_BYTES_PER_TOKEN) as u32).saturating_add(picture_tokens)
+    }
+
+    /// Returns the accounting with the server's count for a request that it has answered.
+    pub fn after_count(mut self, size: RequestSize, tokens: u64) -> Accounting {
+        let shown = self.meter(size);
+        self.accounting.measured = measurement(size, tokens).or(self.accounting.measured);
+        // A count may be lower than the last, if it leaves out earlier reasoning or some of what was cached.
+        let metered = Measurement { size, tokens: shown.max(self.estimate(size)) };
+        Accounting { metered: Some(metered), ..self.accounting }
     }
 
     /// Estimates the tokens in a request from its size alone.
@@ -142,6 +168,21 @@ mod tests {
         assert_eq!([estimate(0, 6000), estimate(100, 6000)], [2512, 2512]);
         assert_eq!([estimate(1200, 6000), estimate(1200, 9000)], [1320, 2320]);
         assert_eq!(estimate(3000, 9000), 4950);
+    }
+
+    #[test]
+    fn the_meter_falls_only_when_the_request_shrinks() {
+        let text = |bytes| RequestSize { bytes, picture_tokens: 0 };
+        let mut budget = budget(32768, None, 0);
+        let mut readings = Vec::new();
+        // The third count leaves out a cached part, and the fourth is missing.
+        for (bytes, counted) in [(6000, 1300), (18_000, 4000), (19_000, 2500), (20_000, 0), (30_000, 7000)] {
+            readings.push(budget.meter(text(bytes)));
+            budget.accounting = budget.after_count(text(bytes), counted);
+            readings.push(budget.meter(text(bytes)));
+        }
+        assert_eq!(readings, [1200, 1430, 3830, 4400, 4600, 4600, 4800, 4800, 6800, 7700]);
+        assert_eq!(budget.meter(text(9001)), 2311);
     }
 
     #[test]

@@ -69,6 +69,9 @@ impl SubAgent {
         }
         if let (WorkResult::Answered(_, report), Role::SubAgent(_)) = (&mut end, &self.role) {
             *report = with_earlier_answers(report, &journal.lock().history());
+            if record.report_is_answer {
+                record.leave_out(report);
+            }
         }
         (end, record)
     }
@@ -112,14 +115,18 @@ pub struct Record {
     who: String,
     began: Instant,
     preface: String,
+    /// The user's command has started the sub-agent, so its report is shown as the turn's answer, apart from the card.
+    report_is_answer: bool,
     lines: BTreeMap<EntryId, String>,
+    /// The whole text of each line that is a reply.
+    replies: BTreeMap<EntryId, String>,
     calls: usize,
     diffs: Vec<FileDiff>,
     usage: Usage,
 }
 
 impl Record {
-    fn new(SubAgent { role, task, .. }: &SubAgent) -> Self {
+    fn new(SubAgent { role, task, expansion, .. }: &SubAgent) -> Self {
         let preface = if *role == Role::Verifier {
             String::new()
         } else {
@@ -130,7 +137,9 @@ impl Record {
             who: role.name().to_owned(),
             began: Instant::now(),
             preface,
+            report_is_answer: expansion.is_some(),
             lines: BTreeMap::new(),
+            replies: BTreeMap::new(),
             calls: 0,
             diffs: Vec::new(),
             usage: Usage::default(),
@@ -146,7 +155,12 @@ impl Record {
                 EventKind::Entry(Entry { id, body, .. }) if let Some(line) = self.line(&body) => {
                     let is_new = self.lines.insert(id, line.clone()).as_ref() != Some(&line);
                     has_grown |= is_new;
-                    if is_new && !body.is_in_progress() {
+                    if let Body::Reply(reply) = &body {
+                        self.replies.insert(id, reply.text.trim().to_owned());
+                    }
+                    // A printed line cannot be taken back, and any reply may turn out to be the report.
+                    let may_be_answer = self.report_is_answer && self.replies.contains_key(&id);
+                    if is_new && !body.is_in_progress() && !may_be_answer {
                         let mut line = line.trim_end().to_owned();
                         parent.tool_context.exec_policy.keys.mask(&mut line);
                         parent.journal().lock().emit(EventKind::SubAgentDid { who: self.who.clone(), line });
@@ -189,6 +203,11 @@ impl Record {
             Body::Notice(notice) => Some(format!("⚠ {}\n", notice.text)),
             _ => None,
         }
+    }
+
+    /// Removes the replies of which the report is made.
+    fn leave_out(&mut self, report: &str) {
+        self.lines.retain(|id, _| !self.replies.get(id).is_some_and(|reply| report.contains(reply)));
     }
 
     fn text(&self) -> String {

@@ -30,6 +30,7 @@ use crate::protocol::*;
 use crate::store::SharedStore;
 use crate::tools::ExecPolicy;
 use crate::workspace::git;
+use crate::workspace::worktrees::Untouched;
 
 /// The index of the client that has started the agent, and with which it ends.
 const FIRST_CLIENT: usize = 0;
@@ -38,7 +39,10 @@ const EXIT_CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(3);
 /// Which session to open at launch.
 pub enum Resume {
     Session(SessionId),
+    /// The newest session, passing over those that hold nothing but commits and reverts.
     Newest,
+    /// The session with the latest activity of any kind.
+    LastUsed,
     /// A server's last selection, which may be an empty session. Any other will do if it cannot be had.
     Selected(SessionId),
     /// A new session in a worktree, which may have a name.
@@ -114,7 +118,8 @@ impl SessionManager {
     pub fn resume(&mut self, which: Resume) -> Result<(), String> {
         let id = match which {
             Resume::Session(id) => id,
-            Resume::Newest => self.saved.newest()?,
+            Resume::Newest => self.saved.newest_conversation()?,
+            Resume::LastUsed => self.saved.newest()?,
             Resume::Selected(id) => {
                 self.saved.assume_empty_if_unknown(&id);
                 // The server starts in a new session if its last one cannot be opened.
@@ -213,7 +218,7 @@ impl SessionManager {
             services.clean_up_worktrees();
         }
         // If the rules cannot be read, the first piece of work reports that.
-        let _ = super::session::rules::load(&services, journal);
+        let _ = super::session::saved_rules::load_commands(&services, journal);
     }
 
     /// Starts the work that has come due by itself, closes the sessions that nobody needs, and tells of any change.
@@ -239,7 +244,7 @@ impl SessionManager {
             if changed.saved || has_asked {
                 let listed = self.saved.summaries().map_or_else(
                     |cause| EventKind::Notice(Notice::error(format!("The sessions cannot be listed. {cause}"))),
-                    EventKind::Sessions,
+                    |sessions| EventKind::Sessions(self.mark_worktrees(sessions)),
                 );
                 journal.tell(&client.events, listed);
             }
@@ -247,6 +252,15 @@ impl SessionManager {
                 journal.tell(&client.events, EventKind::LiveSessions(self.overview.live()));
             }
         }
+    }
+
+    /// Marks the sessions that have a worktree. If the worktrees cannot be read, work in such a session reports that.
+    fn mark_worktrees(&self, mut sessions: Vec<SessionSummary>) -> Vec<SessionSummary> {
+        let worktrees = self.services.worktrees().and_then(|worktrees| worktrees.list()).unwrap_or_default();
+        for session in &mut sessions {
+            session.in_worktree = worktrees.iter().any(|worktree| worktree.session() == session.id.0);
+        }
+        sessions
     }
 
     /// Returns whether anybody would see that a session is unread.
@@ -375,7 +389,7 @@ impl SessionManager {
                     // The fork is saved already, so it must not wait for a request to get its worktree.
                     fork.place.want_worktree(None, source);
                     fork.start_work(journal, async |session, context| {
-                        match entry::enter_as_is(&session, context).await {
+                        match entry::enter_as_is(&session, context, Untouched::Afresh).await {
                             Ok(_) => WorkResult::Answered(Outcome::Complete, String::new()),
                             Err(end) => end,
                         }

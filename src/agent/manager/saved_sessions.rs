@@ -47,6 +47,17 @@ impl SavedSessions {
         })
     }
 
+    /// Returns the newest session that is more than a commit or a revert, or else the newest of all.
+    pub fn newest_conversation(&self) -> Result<SessionId, String> {
+        for SessionSummary { id, .. } in self.summaries()? {
+            // A session that cannot be read is not passed over in silence, as opening it reports the cause.
+            if self.store.with(|store| store.read(&id, |database| database.is_only_review(&id))) != Ok(Some(true)) {
+                return Ok(id);
+            }
+        }
+        self.newest()
+    }
+
     pub fn note_opened(&mut self, id: &SessionId) {
         self.left_empty.retain(|left| left != id);
     }

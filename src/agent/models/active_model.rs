@@ -15,7 +15,7 @@ use crate::agent::context::project::ProjectContext;
 use crate::agent::context::project::prompt_sections::{PromptSections, Room};
 use crate::agent::context::{pictures, prompts};
 use crate::agent::session::journal::JournalState;
-use crate::agent::session::web_hosts;
+use crate::agent::session::saved_rules;
 use crate::agent::trace::Tracer;
 use crate::agent::turn::response_stream::send_warm_up;
 use crate::agent::turn::routing;
@@ -162,7 +162,7 @@ impl ActiveModel {
         let name = server.model.clone().unwrap_or_default();
         let settings = project_context.settings.clone();
 
-        let web = web_hosts::any_allowed(&settings);
+        let web = saved_rules::allows_any_host(&settings);
         Arc::new(Self {
             edit_record: EditRecord::load(&server, &settings),
             rare_tools: Mutex::new(RareTools { relay: teamwork.has_peers, web, ..RareTools::default() }),
@@ -471,7 +471,7 @@ impl ActiveModel {
     pub fn show_context(&self, journal: &mut JournalState) {
         let known = self.known_setup();
         let setup = known.as_deref();
-        let used = setup.map(|setup| self.budget(setup, journal).estimate(setup.request_size(&journal.history())));
+        let used = setup.map(|setup| self.budget(setup, journal).meter(setup.request_size(&journal.history())));
         let cost = journal.header().accounting.total.cost;
         journal.update_status(|status| {
             status.context_window = setup.map(|setup| setup.window);

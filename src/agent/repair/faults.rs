@@ -22,8 +22,6 @@ pub struct Fault {
 pub enum Doubt {
     /// What looks like a call may only be an example of one.
     Example,
-    /// A call that stands among other text may only be quoted.
-    Quotation,
     /// What the model says about its tools or about a file may be true.
     TrueClaim,
 }
@@ -43,7 +41,13 @@ const NO_TOOLS: [&str; 7] = [
 const ABSENT: [&str; 5] = ["does not exist", "doesn't exist", "not found", "no such file", "not present"];
 
 /// Returns what is wrong with a reply, or `None` if it has calls or can stand as the answer.
-pub fn fault(reply: &ModelResponse, setup: &ModelSetup, history: &[Message], model: &str) -> Option<Fault> {
+pub fn fault(
+    reply: &ModelResponse,
+    setup: &ModelSetup,
+    history: &[Message],
+    model: &str,
+    is_planning: bool,
+) -> Option<Fault> {
     let certain = |nudge, problem| Some(Fault { nudge, problem, doubt: None });
     let guess = |nudge, problem, doubt| Some(Fault { nudge, problem, doubt: Some(doubt) });
     let tools = &setup.tools;
@@ -88,7 +92,9 @@ pub fn fault(reply: &ModelResponse, setup: &ModelSetup, history: &[Message], mod
     match text_calls::find_on_own_lines(text, |call| setup.tool_registry.understands(call)) {
         // An answer introduces or fences its example, unless an example is all that was asked for.
         Some(0) if !says("example") => return certain(prompts::CALL_IN_TEXT, as_text),
-        Some(_) => return guess(prompts::CALL_IN_TEXT, as_text, Doubt::Quotation),
+        // A plan may well show the calls that it would make.
+        Some(_) if is_planning => return None,
+        Some(_) => return guess(prompts::CALL_IN_TEXT, as_text, Doubt::Example),
         None if !is_lfm(model) => return None,
         None => {}
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::NO_REPOSITORY;
+use super::no_repository;
 use crate::agent::context::prompts;
 use crate::agent::models::active_model::ActiveModel;
 use crate::agent::session::SessionHandle;
@@ -57,8 +57,9 @@ pub async fn draft_message(session: SessionHandle, context: Context, model: Arc<
 
 async fn draft(session: &SessionHandle, context: &Context, model: &ActiveModel) -> Result<String> {
     let workspace = context.workspace.clone();
+    let worktree = session.place.worktree();
     let read = blocking(move || {
-        let status = GitStatus::read(&workspace)?.context(NO_REPOSITORY)?;
+        let status = GitStatus::read(&workspace)?.with_context(|| no_repository(worktree.as_ref()))?;
         ensure!(!status.staged_names().is_empty(), "Nothing is staged. /stage stages all that is uncommitted");
         Ok(status.staged()?.diffs())
     });

@@ -14,10 +14,14 @@ use crate::protocol::{CommandOutput, DiffScope, TurnId};
 use crate::store::SavedTurn;
 use crate::workspace::Workspace;
 use crate::workspace::review::{Comparison, GitStatus};
-use crate::workspace::snapshots::Snapshots;
-use crate::workspace::worktrees::Worktree;
+use crate::workspace::snapshots::{Snapshots, Span};
+use crate::workspace::worktrees::{TakenIn, Worktree};
 
-const NO_REPOSITORY: &str = "The workspace is in no Git repository";
+/// Returns why there is no repository to read, for a session that has this worktree or none.
+fn no_repository(worktree: Option<&Worktree>) -> String {
+    let removed = worktree.filter(|worktree| !worktree.is_present());
+    removed.map_or_else(|| "The workspace is in no Git repository".to_owned(), removal_notice)
+}
 
 /// Where the changes of one scope are read from. Every method may block.
 pub struct ChangeSource {
@@ -35,28 +39,35 @@ pub struct ChangeSource {
 }
 
 impl ChangeSource {
+    /// Returns the steps to compare, and the files in them that count from the checkout's version.
+    fn baseline(&self) -> Result<(Span, TakenIn)> {
+        let span = Span::Since(self.first);
+        let Some(worktree) = &self.worktree else { return Ok((span, TakenIn::new())) };
+        Ok(match worktree.updated_at(self.first.0)? {
+            // What the turn has done itself begins after its update. The checkout's version lacks earlier turns' work.
+            Some(time) if self.scope == DiffScope::Turn => (Span::After(time), TakenIn::new()),
+            _ => (span, worktree.taken_in(self.first.0)?),
+        })
+    }
+
     /// Returns the changes, with the status of the repository if there is one.
     fn compare(&self) -> Result<(Comparison, Option<GitStatus>)> {
         let status = GitStatus::read(&self.workspace);
+        let (span, taken_in) = self.baseline()?;
         if self.scope == DiffScope::Uncommitted {
-            let status = status?.context(NO_REPOSITORY)?;
-            return Ok((status.uncommitted()?, Some(status)));
+            let status = status?.with_context(|| no_repository(self.worktree.as_ref()))?;
+            let mut comparison = status.uncommitted()?;
+            comparison.protect(&taken_in);
+            return Ok((comparison, Some(status)));
         } else if self.is_idle {
-            // A step that cannot be closed counts as missing.
+            // The changes of a step that cannot be closed are left out.
             let _ = self.snapshots.close_interrupted(&CancellationToken::new());
         }
-        // The snapshots would show what an update has taken in from the checkout as the session's own work.
-        if let Some(worktree) = &self.worktree
-            && let Some(files) = worktree.changes_since_update(self.first.0)?
-        {
-            return Ok((Comparison::of_worktree(files, worktree.subfolder(), &self.workspace), status.ok().flatten()));
-        }
-        let (mut comparison, covered) = self.snapshots.review(self.first).context("The snapshots cannot be read")?;
+        let mut comparison = self.snapshots.review(span, &taken_in).context("The snapshots cannot be read")?;
+        let covered = self.snapshots.count_steps(Span::Since(self.first))?;
         comparison.caveats.extend(missing_snapshots(&self.turns, &covered));
-        if let Some(removed) = self.worktree.as_ref().filter(|worktree| !worktree.is_present()) {
-            // Without the folder, every file would count as changed by somebody else.
-            comparison.caveats = vec![removal_notice(removed)];
-        }
+        let removed = self.worktree.as_ref().filter(|worktree| !worktree.is_present());
+        comparison.caveats.extend(removed.map(removal_notice));
         // The session's own changes are worth showing even if Git fails.
         Ok((comparison, status.ok().flatten()))
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-use super::{ChangeSource, NO_REPOSITORY};
+use super::{ChangeSource, no_repository};
 use crate::protocol::ChangeSelection;
 use crate::util::{counted, first_few};
 
@@ -11,7 +11,7 @@ const MAX_NAMED_FILES: usize = 5;
 /// Stages the selection if `stages`, and otherwise unstages it. Returns what to tell the user.
 pub fn set_staged(source: &ChangeSource, selection: &ChangeSelection, stages: bool) -> Result<String> {
     let (comparison, status) = source.compare()?;
-    let status = status.context(NO_REPOSITORY)?;
+    let status = status.with_context(|| no_repository(source.worktree.as_ref()))?;
     let verb = if stages { "Staged" } else { "Unstaged" };
     if selection.path.is_some() {
         let file = &comparison.into_selected(selection, &source.workspace)?;

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::journal::JournalState;
-use super::{SessionHandle, rules, web_hosts};
+use super::{SessionHandle, saved_rules};
 use crate::config::HostRule;
 use crate::protocol::{ApprovalDecision, ApprovalRequest, Permission, Policy};
 use crate::tools::{HostPolicy, Verdict};
@@ -36,7 +36,11 @@ impl crate::tools::Approver for Approver<'_> {
                 saved.extend(rules);
             };
             let services = &self.session.services;
-            let saved = if is_fetch { web_hosts::change(services, add) } else { rules::change(services, journal, add) };
+            let saved = if is_fetch {
+                saved_rules::change_hosts(services, add)
+            } else {
+                saved_rules::change_commands(services, journal, add)
+            };
             if let Err(problem) = saved {
                 journal.warn(problem);
             }

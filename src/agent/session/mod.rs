@@ -6,11 +6,10 @@ pub(super) mod background_tasks;
 pub mod deletion;
 pub(super) mod journal;
 pub mod redaction;
-pub(super) mod rules;
+pub(super) mod saved_rules;
 pub(super) mod snapshot_recorder;
 pub(super) mod tool_card;
 pub(super) mod undo;
-pub(super) mod web_hosts;
 
 use std::sync::Arc;
 
@@ -199,6 +198,13 @@ impl Session {
             let work = move |cx| mcp_prompts::run(cx, command, typed, documents);
             return self.start_turn(journal, turn, Origin::User, work);
         }
+        // A user at a window or a REPL has been refused already, but a script may rely on the text being sent.
+        if self.services.client_mode == ClientMode::Unattended
+            && let Some((name, _)) = command_words(request)
+        {
+            let text = format!("/{name:.64} is no command here, so it goes to the model as text.");
+            journal.notify(Notice::warning(text));
+        }
         self.announce_writing(journal, !Intent::of(request).rules_out_edits());
         self.start_turn(journal, turn, Origin::User, TurnContext::usual_turn)
     }
@@ -278,6 +284,10 @@ impl Session {
                 entry::offer_worktree(&cx.session, &cx.tool_context).await?;
             }
             let tool_context = entry::enter(&cx.session, cx.tool_context.clone()).await?;
+            if !cx.session.place.is_checkout() {
+                // The list marks the sessions in worktrees, and this one's may have just been made.
+                cx.journal().lock().refresh_sessions();
+            }
             let snapshots = cx.services().snapshots(&tool_context.workspace, &id);
             let recorder = Arc::new(Recorder::new(snapshots, cx.journal().clone(), turn));
             let cx = TurnContext { tool_context, recorder, ..cx };
@@ -345,10 +355,10 @@ impl Session {
             cancel: cancel.clone(),
         };
         journal.begin_work();
-        if let Err(problem) = rules::load(&self.services, journal) {
+        if let Err(problem) = saved_rules::load_commands(&self.services, journal) {
             journal.notify(Notice::warning(problem));
         }
-        if let Err(problem) = web_hosts::load(&self.services) {
+        if let Err(problem) = saved_rules::load_hosts(&self.services) {
             journal.notify(Notice::warning(problem));
         }
         journal.refresh_sessions();

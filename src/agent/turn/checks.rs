@@ -9,11 +9,10 @@ use crate::protocol::{Body, Notice, Permission};
 use crate::store::lists::{self, CHECKS};
 use crate::tools::{Decision, RUN_COMMAND, Refusal, ToolEffect, ToolOutput};
 use crate::util::blocking;
-use crate::workspace::manifest::{self, ManifestCheck};
+use crate::workspace::{Workspace, manifest};
 
 /// Stands in the saved list for a workspace that is to have no check.
 const OFF: &str = "off";
-const TIMEOUT_SECONDS: u64 = 600;
 
 /// What has been settled about a workspace's check.
 #[derive(PartialEq)]
@@ -59,6 +58,15 @@ pub fn set(settings: &Settings, argument: &str) -> Result<String, String> {
     })
 }
 
+/// Returns the project's own check, and the manifest that implies it. The form in which it has `passed` before comes
+/// first, as that may be the only one that works, in a virtual environment for example.
+fn propose(workspace: &Workspace, passed: Vec<String>) -> Option<(String, &'static str)> {
+    let check = manifest::check_command(workspace)?;
+    let proven = passed.into_iter().find(|command| check.is_run_by(command));
+    let command = proven.or_else(|| check.is_installed().then(|| check.command.to_owned()))?;
+    Some((command, check.manifest))
+}
+
 /// Runs the check under the usual policy, and returns its command and its result. Returns `None` if none has run.
 pub async fn run(cx: &TurnContext) -> Option<(String, ToolOutput)> {
     let settings = cx.settings();
@@ -67,9 +75,9 @@ pub async fn run(cx: &TurnContext) -> Option<(String, ToolOutput)> {
         Choice::Off => return None,
         Choice::Undecided => {
             let workspace = cx.tool_context.workspace.clone();
-            let found = blocking(move || Ok(manifest::check_command(&workspace))).await;
-            let ManifestCheck { manifest, command } = found.ok()??;
-            (command.to_owned(), Some(manifest))
+            let passed = cx.journal().lock().passed_checks();
+            let (command, manifest) = blocking(move || Ok(propose(&workspace, passed))).await.ok()??;
+            (command, Some(manifest))
         }
     };
     let policy = cx.tool_context.tool_state.policy();
@@ -92,8 +100,7 @@ pub async fn run(cx: &TurnContext) -> Option<(String, ToolOutput)> {
     }
     let mut cx = cx.clone();
     cx.tool_context.check_command = Some(command.as_str().into());
-    let tool_output =
-        Batch::new(&cx).run_own(RUN_COMMAND, json!({"command": command, "timeout_seconds": TIMEOUT_SECONDS})).await;
+    let tool_output = Batch::new(&cx).run_own(RUN_COMMAND, json!({"command": command})).await;
     let has_run = matches!(tool_output.effect, ToolEffect::Ran { .. });
     let is_declined = matches!(tool_output.effect, ToolEffect::Refused(Refusal::Plain | Refusal::WithNote));
     if manifest.is_some()

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use super::context::TurnContext;
-use super::review::{ClaimCheck, InactionCheck, NameCheck, ProjectCheck, UnfixedSyntaxCheck};
+use super::review::{ClaimCheck, InactionCheck, NameCheck, PlanCheck, ProjectCheck, UnfixedSyntaxCheck};
 use super::user_request::UserRequest;
 use crate::agent::context::attachments::Attachments;
 use crate::agent::models::active_model::{ModelSetup, Role};
@@ -21,6 +21,7 @@ pub fn for_turn(role: &Role) -> Vec<Box<dyn TurnHook>> {
         Box::new(ProjectCheck::default()),
         Box::new(ClaimCheck::default()),
         Box::new(InactionCheck::default()),
+        Box::new(PlanCheck),
     ]
 }
 

@@ -140,6 +140,12 @@ fn names_document(words: &[String]) -> bool {
     words.iter().any(|word| word.ends_with(".md") || word.ends_with(".txt") || word == "readme")
 }
 
+/// Returns whether a step of a plan is to change something. Unlike a request, a plan that only says how things should
+/// be asks for nothing.
+pub fn plans_change(plan: &str) -> bool {
+    sentences(plan).iter().take(MAX_SENTENCES).any(|sentence| of_sentence(sentence) == Intent::Change)
+}
+
 /// Returns whether the request asks for something to be removed, renamed or moved.
 pub fn asks_for_removal(request: &str) -> bool {
     let sentences = sentences(request).into_iter().take(MAX_SENTENCES);

@@ -335,11 +335,9 @@ impl Turn {
             return Break(WorkResult::Failed(SPENT_ON_REASONING.into()));
         }
         self.overflows = 0;
-        let fault = faults::fault(&reply, setup, &journal.lock().history().messages, &self.cx.model.name);
-        let may_guess = self.questioned.is_none() && self.nudges < self.cx.settings().guards.incomplete_retries;
-        // A plan may well quote the calls that it would make.
         let is_planning = self.cx.tool_context.tool_state.policy().is_planning;
-        let fault = fault.filter(|fault| !(is_planning && fault.doubt == Some(Doubt::Quotation)));
+        let fault = faults::fault(&reply, setup, &journal.lock().history().messages, &self.cx.model.name, is_planning);
+        let may_guess = self.questioned.is_none() && self.nudges < self.cx.settings().guards.incomplete_retries;
         if let Some(fault) = fault.filter(|fault| may_guess || fault.doubt.is_none()) {
             self.questioned = self.questioned.or(fault.doubt);
             journal.lock().end_reply(ReplyState::Broken);
@@ -375,7 +373,7 @@ impl Turn {
             self.nudges = 0;
             self.postponed = None;
             // A model that has gone on to make a real call may well write its next one as text again.
-            self.questioned.take_if(|doubt| *doubt != Doubt::TrueClaim);
+            self.questioned.take_if(|doubt| *doubt == Doubt::Example);
             self.run_calls(&calls, setup).await
         } else if cut_off {
             self.record_stop(StopCause::TokenLimit);

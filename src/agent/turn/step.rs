@@ -10,7 +10,7 @@ use super::retries::Retries;
 use super::routing::{self, Route};
 use super::user_request::UserRequest;
 use super::{Turn, WorkResult, admission, web_offer};
-use crate::agent::context::{budget, prompts};
+use crate::agent::context::prompts;
 use crate::agent::models::active_model::{ModelSetup, Role};
 use crate::agent::models::onboarding;
 use crate::agent::models::provider_registry::Proof;
@@ -211,7 +211,7 @@ impl Turn {
         };
         self.retries = Retries::default();
         self.has_lowered_cap = false;
-        self.account(size, reply.usage);
+        self.account(size, reply.usage, setup);
         model.load_state.answered(size.bytes, setup);
         if reply.cut_off && retry_limit.is_some() {
             journal.lock().end_reply(ReplyState::Broken);
@@ -306,15 +306,13 @@ impl Turn {
         Break(WorkResult::Answered(Outcome::Complete, text))
     }
 
-    fn account(&self, size: RequestSize, usage: Usage) {
+    fn account(&self, size: RequestSize, usage: Usage, setup: &ModelSetup) {
         let mut journal = self.cx.journal().lock();
         journal.update_status(|status| status.readiness = Readiness::Ready);
         self.cx.model.save_proven_choice(Proof::ModelReplies, &mut journal);
         journal.spend(usage);
-        journal.account(|accounting| {
-            accounting.last = usage;
-            accounting.measured = budget::measurement(size, usage.input_tokens).or(accounting.measured);
-        });
+        let counted = self.cx.model.budget(setup, &journal).after_count(size, usage.input_tokens);
+        journal.account(|accounting| *accounting = Accounting { last: usage, ..counted });
     }
 
     async fn recover(&mut self, error: ModelError) -> ControlFlow<WorkResult> {

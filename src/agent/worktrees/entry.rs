@@ -12,7 +12,7 @@ use crate::agent::turn::WorkResult;
 use crate::protocol::*;
 use crate::tools::{Approver as _, Context, Verdict};
 use crate::util::blocking;
-use crate::workspace::worktrees::{InUse, Worktree};
+use crate::workspace::worktrees::{InUse, Untouched, Worktree};
 
 const IN_CHECKOUT: &str = "No, here too";
 
@@ -51,6 +51,8 @@ pub async fn offer_worktree(session: &SessionHandle, context: &Context) -> Resul
         place.move_to(Location::Checkout { has_declined: true });
     } else {
         place.want_worktree(None, None);
+        let id = journal.lock().id().clone();
+        place.save_wanted(&id, services);
         journal.lock().writes_checkout = false;
     }
     Ok(())
@@ -58,7 +60,7 @@ pub async fn offer_worktree(session: &SessionHandle, context: &Context) -> Resul
 
 /// Gets the session's folder ready for a turn, and returns the context for working in it. Fails with the end of the work.
 pub async fn enter(session: &SessionHandle, context: Context) -> Result<Context, WorkResult> {
-    let context = enter_as_is(session, context).await?;
+    let context = enter_as_is(session, context, Untouched::Afresh).await?;
     if let Some(worktree) = session.place.worktree().filter(|worktree| !worktree.is_set_up()) {
         setup::run(worktree, session, &context).await;
     }
@@ -66,11 +68,15 @@ pub async fn enter(session: &SessionHandle, context: Context) -> Result<Context,
 }
 
 /// Like [`enter`], for work that runs nothing in the folder, and so does without its set-up.
-pub async fn enter_as_is(session: &SessionHandle, mut context: Context) -> Result<Context, WorkResult> {
+pub async fn enter_as_is(
+    session: &SessionHandle,
+    mut context: Context,
+    untouched: Untouched,
+) -> Result<Context, WorkResult> {
     if session.place.is_checkout() {
         return Ok(context);
     }
-    let made = make_present(session, &context).await;
+    let made = make_present(session, &context, untouched).await;
     context.workspace = session.place.workspace();
     session.place.show(&mut session.journal.lock());
     match made {
@@ -81,7 +87,7 @@ pub async fn enter_as_is(session: &SessionHandle, mut context: Context) -> Resul
 }
 
 /// Makes or restores the session's worktree if it has no folder.
-pub(super) async fn make_present(session: &SessionHandle, context: &Context) -> Result<()> {
+pub(super) async fn make_present(session: &SessionHandle, context: &Context, untouched: Untouched) -> Result<()> {
     let SessionHandle { services, journal, place, .. } = session;
     let said = match place.location() {
         Location::Checkout { .. } => return Ok(()),
@@ -90,7 +96,6 @@ pub(super) async fn make_present(session: &SessionHandle, context: &Context) -> 
             show_progress(session, "Making a worktree");
             let worktrees = services.worktrees()?.clone();
             let id = journal.lock().id().clone();
-            place.save_wanted(&id, services);
             let create = move || {
                 let made = worktrees.create(&id.0, name.as_deref(), source.as_ref())?;
                 worktrees.forget_wanted(&id.0);
@@ -111,7 +116,7 @@ pub(super) async fn make_present(session: &SessionHandle, context: &Context) -> 
                 return Ok(());
             }
             show_progress(session, "Restoring the worktree");
-            blocking(move || worktree.restore(&lock)).await?
+            blocking(move || worktree.restore(&lock, untouched)).await?
                 + " /merge resolve takes in what the checkout has changed since."
         }
     };

@@ -15,7 +15,8 @@ use crate::agent::turn::context::TurnContext;
 use crate::protocol::*;
 use crate::tools::{self, Context, Offer, ToolSessionState};
 use crate::util::{blocking, counted, first_few};
-use crate::workspace::worktrees::{Content, Merge, MergedFile, Worktree};
+use crate::workspace::git::with_executable_bit;
+use crate::workspace::worktrees::{Content, Merge, MergedFile, Untouched, Worktree};
 use crate::workspace::{ChangeSet, FileContents, Workspace};
 
 /// The lines with which an update from the checkout begins and ends a conflict.
@@ -47,7 +48,7 @@ async fn try_into_checkout(cx: TurnContext) -> Result<WorkResult> {
     let mut caveats = Vec::new();
     if !reversions.is_empty() {
         let text = format!(
-            "this takes back changes of the checkout's own, in {}, which were reverted or reset in the worktree",
+            "this takes back changes of the checkout's own, in {}, which were reverted or overwritten in the worktree",
             named(&reversions)
         );
         ensure!(can_ask, "{text}. If that is meant, review the merge in the window or --repl.");
@@ -111,7 +112,7 @@ pub async fn resolve(cx: TurnContext) -> WorkResult {
     };
     if !unmarked.is_empty() {
         let text = format!(
-            "{} cannot be merged by lines, so /merge will replace the checkout's with the worktree's.",
+            "{} cannot be merged by lines, so the worktree's side wins: /merge will replace or delete the checkout's.",
             named(&unmarked)
         );
         cx.journal().lock().warn(text);
@@ -186,7 +187,7 @@ async fn update_worktree(cx: &TurnContext) -> Result<Option<(Vec<String>, Vec<St
 /// Keeps the worktree's content as a branch, whose last commit has the session's title as its message.
 pub async fn onto_branch(session: SessionHandle, context: Context, branch: Option<String>) -> WorkResult {
     let keep = async {
-        make_present(&session, &context).await?;
+        make_present(&session, &context, Untouched::Afresh).await?;
         let (worktree, _) = lock_worktree(&session, &context).await?;
         show_progress(&session, "Making a branch");
         let branch = branch.unwrap_or_else(|| format!("zcoder/{}", worktree.name()));
@@ -257,45 +258,37 @@ fn change_set(merge: &Merge, workspace: &Workspace) -> Result<ChangeSet> {
     let mut changes = ChangeSet::new(workspace);
     for file in &merge.files {
         let added = add_file(file, merge.top(), workspace, &mut changes);
-        added.map_err(|error| {
-            anyhow::anyhow!("{}: {error:#}. /merge branch keeps all of the work", file.path.display())
-        })?;
+        added.map_err(|error| anyhow::anyhow!("{error:#}. /merge branch keeps all of the work"))?;
     }
     Ok(changes)
 }
 
 fn add_file(file: &MergedFile, top: &Path, workspace: &Workspace, changes: &mut ChangeSet) -> Result<()> {
     let absolute = top.join(&file.path);
-    let relative = absolute.strip_prefix(workspace.root()).ok().context("it is outside the workspace")?;
-    let before = regular(file.before.as_ref())?;
-    let after = regular(file.after.as_ref())?;
-    let path = workspace.resolve_for_write(relative.to_str().context("its name is not UTF-8")?)?;
-    ensure!(path.as_path() == relative, "one of its folders is a link");
+    let name = file.path.display();
+    let relative = absolute.strip_prefix(workspace.root()).ok();
+    let relative = relative.with_context(|| format!("{name} is outside the workspace"))?;
+    let is_link = [&file.before, &file.after].iter().any(|side| matches!(side, Some(Content::Link(_))));
+    ensure!(!is_link, "{name} is a symbolic link, which an edit cannot change");
+    let before = file.before.as_ref().and_then(Content::as_file);
+    let after = file.after.as_ref().and_then(Content::as_file);
+    let path =
+        workspace.resolve_for_write(relative.to_str().with_context(|| format!("the name {name} is not UTF-8"))?)?;
+    ensure!(path.as_path() == relative, "one of the folders of {name} is a link");
     let original = changes.original(&path)?;
     let is_as_planned = original.as_ref().map(|original| &original.bytes[..]) == before.map(|(bytes, _)| bytes);
-    ensure!(is_as_planned, "it has changed just now");
+    ensure!(is_as_planned, "{name} has changed just now");
     let contents = after.map(|(bytes, is_executable)| {
         let mut contents = match &original {
             Some(original) => original.with_bytes(bytes.to_vec()),
-            None => FileContents::new_file(bytes.to_vec()),
+            None => FileContents { mode: file.permissions, ..FileContents::new_file(bytes.to_vec()) },
         };
         if is_executable != before.is_some_and(|(_, was_executable)| was_executable) {
-            // As in Git, whoever may read the file may run it.
-            let mode = contents.mode.unwrap_or(0o644) & !0o111;
-            contents.mode = Some(if is_executable { mode | (mode & 0o444) >> 2 } else { mode });
+            contents.mode = Some(with_executable_bit(contents.mode.unwrap_or(0o644), is_executable));
         }
         contents
     });
     changes.set(&path, contents)
-}
-
-/// Returns a file's bytes, and whether it is executable.
-fn regular(content: Option<&Content>) -> Result<Option<(&[u8], bool)>> {
-    match content {
-        Some(Content::File { bytes, is_executable }) => Ok(Some((bytes, *is_executable))),
-        Some(Content::Link(_)) => bail!("it is a symbolic link, which an edit cannot change"),
-        None => Ok(None),
-    }
 }
 
 /// Returns the files to which a merge would add conflict markers of ours.

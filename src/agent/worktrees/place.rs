@@ -102,15 +102,18 @@ impl Place {
     pub fn show(&self, journal: &mut JournalState) {
         let workspace = self.workspace();
         let branch = git::branch(&workspace);
-        let name = match self.location() {
+        let location = self.location();
+        let is_wanted = matches!(location, Location::Wanted { .. });
+        let name = match location {
             Location::Worktree { worktree, .. } => Some(worktree.name().to_owned()),
-            Location::Wanted { .. } => Some(String::new()),
+            Location::Wanted { name, .. } => Some(name.unwrap_or_default()),
             Location::Checkout { .. } | Location::Unknown(_) => None,
         };
         journal.update_status(|status| {
             status.workspace = workspace.root().to_string_lossy().into_owned();
             status.branch = branch;
             status.worktree = name;
+            status.is_worktree_wanted = is_wanted;
         });
     }
 }

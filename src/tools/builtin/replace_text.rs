@@ -9,6 +9,8 @@ use crate::tools::{BuiltinTool, Context, Needs, Plan};
 use crate::workspace::edit::patch;
 use crate::workspace::{ChangeSet, Document, WorkspacePath};
 
+pub const REPLACE_TEXT: &str = "replace_text";
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReplaceText {
@@ -30,7 +32,7 @@ pub(crate) struct Replacement {
 }
 
 impl BuiltinTool for ReplaceText {
-    const NAME: &str = "replace_text";
+    const NAME: &str = REPLACE_TEXT;
     const KIND: ToolKind = ToolKind::Edit;
     const NEEDS: Needs = Needs::Edits;
     const DESCRIPTION: &str = "Replace text in a file. Best for small edits.";

@@ -13,6 +13,8 @@ use crate::tools::{BuiltinTool, Context, Plan};
 
 pub const RUN_COMMAND: &str = "run_command";
 const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
+/// The project's check is often a whole build and test suite.
+const CHECK_TIMEOUT_SECONDS: u64 = 600;
 const MAX_TIMEOUT_SECONDS: u64 = 3600;
 const MAX_BACKGROUND_SECONDS: u64 = 86_400;
 /// The longest command line, as Linux takes no longer argument.
@@ -53,7 +55,13 @@ impl RunCommand {
         let directory = context.workspace.resolve_existing(self.cwd.as_deref().unwrap_or("."))?;
         ensure!(context.workspace.absolute(&directory).is_dir(), "cwd {directory} is not a folder");
         let background = self.background.unwrap_or(false);
-        let default_seconds = if background { MAX_BACKGROUND_SECONDS } else { DEFAULT_TIMEOUT_SECONDS };
+        let default_seconds = if background {
+            MAX_BACKGROUND_SECONDS
+        } else if context.check_command.as_deref() == Some(self.command.as_str()) {
+            CHECK_TIMEOUT_SECONDS
+        } else {
+            DEFAULT_TIMEOUT_SECONDS
+        };
         let max_seconds = if background { MAX_BACKGROUND_SECONDS } else { MAX_TIMEOUT_SECONDS };
         let seconds = self.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(default_seconds);
         let timeout = Duration::from_secs(seconds.min(max_seconds));
@@ -70,5 +78,34 @@ impl BuiltinTool for RunCommand {
 
     fn plan(self, context: &Context) -> Result<Plan> {
         self.spec(false, context).map(Plan::Command)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::workspace::Workspace;
+
+    #[test]
+    fn the_projects_check_has_longer_than_other_commands() {
+        let folder = tempfile::tempdir().unwrap();
+        let context = Context {
+            workspace: Workspace::new(folder.path().canonicalize().unwrap(), None, None),
+            tool_state: Arc::default(),
+            seen_files: Arc::default(),
+            exec_policy: Arc::default(),
+            project_context: None,
+            disclosed: Vec::new(),
+            removal_requests: Arc::default(),
+            check_command: Some("make test".into()),
+            output_limit: 4096,
+            cancel: Default::default(),
+        };
+        for (command, seconds) in [("make test", 600), ("make", 120)] {
+            let call = RunCommand { command: command.to_owned(), ..RunCommand::default() };
+            assert_eq!(call.spec(false, &context).unwrap().timeout.as_secs(), seconds);
+        }
     }
 }

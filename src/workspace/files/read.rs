@@ -139,8 +139,11 @@ impl Workspace {
         for name in names {
             folder = match openat(&folder, name, flags, Mode::empty()) {
                 Err(Errno::NOENT) if create => {
-                    mkdirat(&folder, name, Mode::from_raw_mode(0o777))?;
-                    openat(&folder, name, flags, Mode::empty())?
+                    match mkdirat(&folder, name, Mode::from_raw_mode(0o777)) {
+                        // Another thread may have made it just now.
+                        Ok(()) | Err(Errno::EXIST) => openat(&folder, name, flags, Mode::empty())?,
+                        Err(error) => return Err(error.into()),
+                    }
                 }
                 opened => opened?,
             };

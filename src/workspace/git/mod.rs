@@ -101,6 +101,16 @@ pub fn status_line(workspace: &Path) -> String {
     }
 }
 
+/// Returns permissions that agree with all that Git knows of them: whether the file can be run. As in Git, whoever may
+/// read a file that becomes executable may run it.
+pub fn with_executable_bit(mode: u32, is_executable: bool) -> u32 {
+    match (mode & 0o100 != 0, is_executable) {
+        (false, true) => mode | (mode & 0o444) >> 2,
+        (true, false) => mode & !0o111,
+        _ => mode,
+    }
+}
+
 /// Returns Git, to be run in `folder` without hooks, a file monitor or a transport. Filters are not turned off, so it
 /// suits only commands that convert no file of the work tree.
 pub fn blocking_command(folder: &Path) -> std::process::Command {

@@ -5,7 +5,6 @@ mod status;
 mod three_way;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,7 +14,8 @@ use super::edit::diff::{differences, without_hunks};
 use super::files::encoding::text_of;
 use super::git::blocking::BlockingRepository;
 use super::secrets::has_secret_name;
-use super::worktrees::{Content, MergedFile};
+use super::snapshots::caveat;
+use super::worktrees::TakenIn;
 use super::{ChangeSet, FileContents, Workspace, WorkspacePath, file_diff};
 use crate::protocol::{ChangeKind, ChangeSelection, ChangedLines, Changes, FileDiff, FileState, ReviewState};
 
@@ -34,6 +34,8 @@ pub struct FileChange {
     sides: Result<Sides, &'static str>,
     /// A hash of the two states.
     digest: blake3::Hash,
+    /// The change holds work that is not the session's to take back.
+    is_protected: bool,
 }
 
 /// The changes of one scope, in the order of their paths.
@@ -51,32 +53,16 @@ impl Comparison {
         Self { files: Vec::new(), caveats: Vec::new(), room: max_bytes, began: Instant::now() }
     }
 
-    /// Compares the sides of a worktree's files, whose paths start at the top of the repository. `subfolder` is where
-    /// the workspace is under that top.
-    pub fn of_worktree(files: Vec<MergedFile>, subfolder: &Path, workspace: &Workspace) -> Self {
-        let mut comparison = Self::new(MAX_REVIEW_BYTES);
-        for MergedFile { path, before, after } in files {
-            let inside = path.strip_prefix(subfolder).ok().and_then(Path::to_str);
-            let Some(resolved) = inside.and_then(|name| workspace.resolve_for_write(name).ok()) else {
-                comparison.caveats.push(format!("{} has changed too, but cannot be shown here.", path.display()));
-                continue;
-            };
-            let kind = ChangeKind::of(before.is_some(), after.is_some());
-            let side = |content| match content {
-                Some(Content::File { bytes, is_executable }) => {
-                    let mode = Some(if is_executable { 0o755 } else { 0o644 });
-                    Ok(Some(FileContents { mode, ..FileContents::new_file(bytes) }))
-                }
-                Some(Content::Link(_)) => Err(()),
-                None => Ok(None),
-            };
-            comparison.add(match (side(before), side(after)) {
-                _ if !comparison.has_room() => FileChange::unread(resolved, kind, "too much to show"),
-                (Ok(before), Ok(after)) => FileChange::regular(resolved, [before, after]),
-                _ => FileChange::unread(resolved, kind, "symbolic link"),
-            });
+    /// Forbids reverting the files into which an update has brought the checkout's changes. The worktree's last commit
+    /// may lack those, so a revert and then a merge would take them out of the checkout.
+    pub fn protect(&mut self, taken_in: &TakenIn) {
+        let mut paths = Vec::new();
+        for file in self.files.iter_mut().filter(|file| taken_in.contains_key(&file.path)) {
+            file.is_protected = true;
+            paths.push(file.path.clone());
         }
-        comparison
+        let reason = "These hold changes that were taken in from the checkout, and cannot be reverted in this scope";
+        self.caveats.extend(caveat(reason, &paths));
     }
 
     /// Returns whether another file is worth reading. If not, it is only named.
@@ -112,7 +98,7 @@ impl Comparison {
     pub fn into_changes(self, status: Option<&GitStatus>) -> Changes {
         let state = |file: &FileChange| {
             let (staging, hunks) = status.map(|status| status.staging_of(file)).unwrap_or_default();
-            FileState { version: file.version(), staging, hunks, can_revert: file.sides.is_ok() }
+            FileState { version: file.version(), staging, hunks, can_revert: file.sides.is_ok() && !file.is_protected }
         };
         let review =
             ReviewState { files: self.files.iter().map(state).collect(), staged: status.map(GitStatus::staged_names) };
@@ -147,7 +133,7 @@ impl FileChange {
             hasher.update(content.unwrap_or_default());
         }
         let diff = file_diff(path.to_string(), sides[0].as_ref(), sides[1].as_ref());
-        Self { path, diff, sides: Ok(sides), digest: hasher.finalize() }
+        Self { path, diff, sides: Ok(sides), digest: hasher.finalize(), is_protected: false }
     }
 
     /// Returns a change whose content is not compared. `remark` says what it is, or why not.
@@ -158,7 +144,7 @@ impl FileChange {
 
     /// Returns a change that is not to a regular file's content, and so cannot be reverted.
     pub(super) fn other(path: WorkspacePath, diff: FileDiff, what: &'static str) -> Self {
-        Self { path, diff, sides: Err(what), digest: blake3::hash(what.as_bytes()) }
+        Self { path, diff, sides: Err(what), digest: blake3::hash(what.as_bytes()), is_protected: false }
     }
 
     /// Returns `false` if the file is known to be no longer as the change has left it.
@@ -185,6 +171,7 @@ impl FileChange {
             Ok(sides) => sides,
             Err(what) => bail!("{name} cannot be reverted from here ({what})"),
         };
+        ensure!(!self.is_protected, "{name} holds changes from the checkout, and cannot be reverted in this scope");
         let path = workspace.resolve_for_write(name)?;
         ensure!(path == self.path, "{name} leads through a link, or its name is not UTF-8");
         let mut changes = ChangeSet::new(workspace);

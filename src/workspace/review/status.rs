@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use super::{Comparison, FileChange, MAX_REVIEW_BYTES};
 use crate::protocol::{ChangeKind, FileDiff};
 use crate::workspace::files::read::Kind;
-use crate::workspace::git::Filters;
 use crate::workspace::git::blocking::{BlockingRepository, records};
+use crate::workspace::git::{Filters, with_executable_bit};
 use crate::workspace::{FileContents, MAX_FILE_BYTES, Workspace, WorkspacePath};
 
 const GIT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -203,8 +203,7 @@ impl GitStatus {
         let was_executable = blob.mode & 0o111 != 0;
         let mode = match current.and_then(|file| file.mode) {
             Some(mode) if entry.mode.is_none_or(|seen| seen == blob.mode) => Some(mode),
-            Some(mode) if was_executable => Some(mode | (mode & 0o444) >> 2),
-            Some(mode) => Some(mode & !0o111),
+            Some(mode) => Some(with_executable_bit(mode, was_executable)),
             None => was_executable.then_some(0o755),
         };
         Ok(FileContents { mode, ..FileContents::new_file(bytes) })

@@ -15,8 +15,21 @@ use crate::workspace::{Workspace, WorkspacePath};
 #[derive(Clone, Copy)]
 pub enum Span {
     Since(TurnId),
+    /// The steps that began after this time, in nanoseconds since the epoch.
+    After(u64),
     /// The restoration that has this card.
     Restoration(EntryId),
+}
+
+impl Span {
+    /// Returns the SQL that selects the span's steps, and the value of its parameter `?2`.
+    pub(super) fn condition(self) -> (&'static str, u64) {
+        match self {
+            Self::Since(turn) => ("turn >= ?2", turn.0),
+            Self::After(time) => ("began > ?2", time),
+            Self::Restoration(card) => ("card = ?2", card.0),
+        }
+    }
 }
 
 /// A path's states before and after, step by step.
@@ -50,10 +63,7 @@ pub struct History {
 
 impl History {
     pub fn read(database: &SnapshotDb, session: &str, span: Span) -> Result<Self> {
-        let (condition, number) = match span {
-            Span::Since(turn) => ("turn >= ?2", turn.0),
-            Span::Restoration(card) => ("card = ?2", card.0),
-        };
+        let (condition, number) = span.condition();
         let steps = format!("(SELECT * FROM steps WHERE session = ?1 AND {condition} AND state != 'open') AS own");
         let values = (session, number);
         let mut history = Self::default();

@@ -6,6 +6,7 @@
 //! changes between steps while a background task runs.
 
 mod backups;
+mod changes_in_git;
 mod database;
 mod folders;
 mod git;
@@ -20,7 +21,7 @@ mod shell_use;
 mod state;
 mod tasks;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -31,6 +32,7 @@ pub(super) use database::now;
 pub use history::Span;
 pub use listing::find_uncovered;
 pub use restore::Restoration;
+pub(super) use review::caveat;
 use scan::{RunningCommand, Scan};
 pub use shell_use::ShellUse;
 pub(super) use state::Stamp;
@@ -168,6 +170,18 @@ impl Snapshots {
         let Some(database) = self.existing_database()? else { return Ok(()) };
         self.settle(&database, None, cancel)?;
         database.commit()
+    }
+
+    /// Counts the steps of `span` for each turn, open ones included. Restorations count under `None`.
+    pub fn count_steps(&self, span: Span) -> Result<HashMap<Option<TurnId>, usize>> {
+        let Some(database) = self.existing_database()? else { return Ok(HashMap::new()) };
+        let (condition, number) = span.condition();
+        let query = format!("SELECT turn, card IS NULL FROM steps WHERE session = ?1 AND {condition}");
+        let mut counts = HashMap::new();
+        for (turn, is_call) in database.rows::<(u64, bool), Vec<_>>(&query, (&self.session.0, number))? {
+            *counts.entry(is_call.then_some(TurnId(turn))).or_default() += 1;
+        }
+        Ok(counts)
     }
 
     /// Drops all that is kept of the session, its backups included.

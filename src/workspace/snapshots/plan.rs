@@ -43,8 +43,8 @@ impl Snapshots {
                 let mut plan = planner.conclude(&database, files, leftovers)?;
                 if let Span::Since(first) = span {
                     plan.changes.caveats.extend(self.task_caveats(&database, first, &history, &plan.moves)?);
-                    let staged = self.staged_caveat(&database, &plan);
-                    plan.changes.caveats.extend(staged);
+                    let in_git = self.git_caveats(&database, first, &plan);
+                    plan.changes.caveats.extend(in_git);
                 }
                 return Ok(plan);
             }
@@ -279,6 +279,13 @@ impl<'a> Planner<'a> {
             !(self.history.has_only_moved(workspace, path) || self.is_frozen(path) && workspace.has(path))
         };
         files.uncopied.retain(is_worth_naming);
+        let is_new = |path: &mut WorkspacePath| {
+            let was_absent = self.history.trails.get(path).is_some_and(|trail| ends(trail).0 == State::Absent);
+            was_absent && workspace.has(path)
+        };
+        let mut new: Vec<_> = files.uncopied.extract_if(.., is_new).collect();
+        let all_new: HashSet<_> = new.iter().cloned().collect();
+        new.retain(|path| !path.folders().any(|folder| all_new.contains(&folder)));
         files.foreign.sort();
         let replaced = files.moves.iter().filter(|(_, (from, _))| from.blob().is_some()).map(|(path, _)| path.clone());
         let (contested, uncertain): (Vec<_>, Vec<_>) = replaced
@@ -289,6 +296,7 @@ impl<'a> Planner<'a> {
             caveat("Kept, as they may be all that is left of what cannot be restored", &files.last_copies),
             caveat("Left as they are, since they have other hard links", &files.hard_linked),
             caveat("These changed while another session ran a command too, and may be its work", &contested),
+            caveat("These are new and stay, since undo deletes nothing of which it has no copy", &new),
             uncopied_caveat(workspace, &files.uncopied),
         ];
         self.caveats.extend(caveats.into_iter().flatten());

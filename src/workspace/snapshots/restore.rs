@@ -1,6 +1,7 @@
 //! Carries out a restoration, wholly or not at all, after a backup of all that it replaces.
 
 use std::collections::HashMap;
+use std::panic::resume_unwind;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -13,6 +14,9 @@ use super::review::Transitions;
 use super::state::State;
 use crate::protocol::{Changes, EntryId, SessionId, TurnId};
 use crate::workspace::{FileContents, WorkspacePath};
+
+/// Each write waits for the disk, which flushes many files in about the time that it takes for one.
+const PARALLEL_WRITES: usize = 16;
 
 /// What an undo, a redo or a recovery is going to do.
 #[derive(Default)]
@@ -45,6 +49,7 @@ impl Restoration {
 
     pub(super) fn add_repository(&mut self, plan: GitPlan) {
         if !plan.moves.is_empty() {
+            self.notes.extend(plan.dropped_commits().map(|commits| format!("This takes back {commits}.")));
             self.notes.push(format!("Git's state{} changes too: {}.", within(&plan.destination), plan.description()));
             self.repositories.push(plan);
         }
@@ -161,11 +166,6 @@ impl Snapshots {
 
     fn make(&self, database: &SnapshotDb, moves: &Transitions) -> Result<()> {
         let workspace = &self.workspace;
-        // The backup holds only what was there when it was made, so each file is checked again as late as can be.
-        let check = |path: &WorkspacePath, expected: State| {
-            ensure!(workspace.state_of(path) == expected, "{path} changed while files were being restored");
-            Ok(())
-        };
         for (path, &(from, to)) in moves.iter().rev() {
             match (from, to) {
                 (State::Absent, _)
@@ -173,32 +173,53 @@ impl Snapshots {
                 | (State::Folder { .. }, State::Folder { .. }) => {}
                 (State::Folder { .. }, _) => workspace.remove_folder(path).with_context(|| failure(path))?,
                 _ => {
-                    check(path, from)?;
+                    self.check(path, from)?;
                     workspace.put(path, None).with_context(|| failure(path))?;
                 }
             }
         }
-        for (path, &(from, to)) in moves {
-            let bytes = database.bytes(to).with_context(|| failure(path))?;
+        for (path, &(_, to)) in moves {
             match to {
-                State::File { mode, .. } => {
-                    let origin = workspace.read_file(path)?.and_then(|current| current.origin);
-                    let content = FileContents { bytes, mode: Some(mode.into()), origin };
-                    let staged = workspace.stage(path, &content).with_context(|| failure(path))?;
-                    check(path, if matches!(from, State::File { .. }) { from } else { State::Absent })?;
-                    staged.install()
-                }
-                State::Link { .. } => workspace.put_link(path, &bytes),
+                State::Link { .. } => workspace.put_link(path, &database.bytes(to).with_context(|| failure(path))?),
                 State::Folder { mode } => workspace.put_folder(path, mode | 0o700),
-                State::Absent | State::Unknown => Ok(()),
+                State::File { .. } | State::Absent | State::Unknown => Ok(()),
             }
             .with_context(|| failure(path))?;
+        }
+        for batch in Vec::from_iter(moves).chunks(PARALLEL_WRITES) {
+            self.write_files(database, batch)?;
         }
         for (path, (_, to)) in moves.iter().rev() {
             if let State::Folder { mode } = to {
                 workspace.put_folder(path, *mode).with_context(|| failure(path))?;
             }
         }
+        Ok(())
+    }
+
+    /// Writes the regular files among some moves, all at once.
+    fn write_files(&self, database: &SnapshotDb, moves: &[(&WorkspacePath, &(State, State))]) -> Result<()> {
+        std::thread::scope(|scope| {
+            let mut writers = Vec::new();
+            for &(path, &(from, to)) in moves {
+                let State::File { mode, .. } = to else { continue };
+                let bytes = database.bytes(to).with_context(|| failure(path))?;
+                writers.push(scope.spawn(move || {
+                    let origin = self.workspace.read_file(path)?.and_then(|current| current.origin);
+                    let content = FileContents { bytes, mode: Some(mode.into()), origin };
+                    let staged = self.workspace.stage(path, &content).with_context(|| failure(path))?;
+                    self.check(path, if matches!(from, State::File { .. }) { from } else { State::Absent })?;
+                    staged.install().with_context(|| failure(path))
+                }));
+            }
+            writers.into_iter().try_for_each(|writer| writer.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        })
+    }
+
+    /// Fails unless a path is in the `expected` state. The backup holds only what was there when it was made, so each
+    /// file is checked again as late as can be.
+    fn check(&self, path: &WorkspacePath, expected: State) -> Result<()> {
+        ensure!(self.workspace.state_of(path) == expected, "{path} changed while files were being restored");
         Ok(())
     }
 }

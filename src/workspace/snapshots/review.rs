@@ -1,39 +1,51 @@
 //! Changes of state as diffs that a person can read.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Display;
 
 use anyhow::Result;
 
 use super::Snapshots;
 use super::database::SnapshotDb;
-use super::history::{History, Span, ends};
+use super::history::{History, Span, Trail, ends};
 use super::listing::is_tool_output;
-use super::restore::Restoration;
 use super::state::State;
-use crate::protocol::{ChangeKind, FileDiff, Staging, TurnId};
+use crate::protocol::{ChangeKind, FileDiff};
 use crate::util::first_few;
-use crate::workspace::review::{Comparison, FileChange, GitStatus, MAX_REVIEW_BYTES};
+use crate::workspace::git::with_executable_bit;
+use crate::workspace::review::{Comparison, FileChange, MAX_REVIEW_BYTES};
+use crate::workspace::worktrees::{Content, TakenIn};
 use crate::workspace::{FileContents, Workspace, WorkspacePath, file_diff};
 
 /// The most bytes of diffs in an undo, whose card keeps them.
 const MAX_RESTORATION_BYTES: usize = 1 << 20;
 const MAX_NAMES: usize = 30;
+/// The permissions of a file of which no snapshot has any.
+const PRIVATE_MODE: u16 = 0o600;
 
 /// The change of each path, from the first state to the second.
 pub type Transitions = BTreeMap<WorkspacePath, (State, State)>;
 
 impl Snapshots {
-    /// Returns what the session has changed from the turn `first` on, and how many calls of each turn have their
-    /// snapshots.
-    pub fn review(&self, first: TurnId) -> Result<(Comparison, HashMap<Option<TurnId>, usize>)> {
-        let Some(database) = self.existing_database()? else { return Ok((Comparison::new(0), HashMap::new())) };
-        let history = History::read(&database, &self.session.0, Span::Since(first))?;
+    /// Returns what the steps of `span` have changed. A file that is among `taken_in` is compared with that version, so
+    /// the checkout's work is left out.
+    pub fn review(&self, span: Span, taken_in: &TakenIn) -> Result<Comparison> {
+        let Some(database) = self.existing_database()? else { return Ok(Comparison::new(0)) };
+        let history = History::read(&database, &self.session.0, span)?;
         let mut moves = Transitions::new();
         let mut uncopied = Vec::new();
         let mut stale = Vec::new();
+        let folders_taken_in: HashSet<_> = taken_in.keys().flat_map(WorkspacePath::folders).collect();
         for (path, trail) in &history.trails {
-            let (from, to) = ends(trail);
+            let (mut from, to) = ends(trail);
+            if let Some(content) = taken_in.get(path) {
+                from = state_in_checkout(&database, content.as_ref(), trail)?;
+                if from == self.workspace.state_of(path) {
+                    continue;
+                }
+            } else if folders_taken_in.contains(path) && from.blob().or(to.blob()).is_none() {
+                continue;
+            }
             if [from, to].contains(&State::Unknown) {
                 // Nobody reviews what a build or a test run has made.
                 let is_made_by_tool = is_tool_output(path) && self.workspace.has(path);
@@ -47,36 +59,30 @@ impl Snapshots {
                 moves.insert(path.clone(), (from, to));
             }
         }
-        let caveats = [
-            history.interruption(),
-            caveat("Also changed outside this session", &stale),
-            uncopied_caveat(&self.workspace, &uncopied),
-        ];
         let mut comparison = compare(&database, &moves, MAX_REVIEW_BYTES)?;
-        comparison.caveats.extend(caveats.into_iter().flatten());
-        Ok((comparison, history.covered))
-    }
-
-    /// Names the files whose undone change the user has staged since. It stays staged, and so would be in their next
-    /// commit.
-    pub(super) fn staged_caveat(&self, database: &SnapshotDb, plan: &Restoration) -> Option<String> {
-        if plan.changes_git() || plan.moves.is_empty() {
-            return None;
+        comparison.caveats.extend(history.interruption());
+        // In a worktree that has been removed, every file would count as changed or lost.
+        if self.workspace.root().exists() {
+            comparison.caveats.extend(caveat("Also changed outside this session", &stale));
+            comparison.caveats.extend(uncopied_caveat(&self.workspace, &uncopied));
         }
-        let status = GitStatus::read(&self.workspace).ok()??;
-        let staged_names: HashSet<_> = status.staged_names().into_iter().collect();
-        let staged = plan.moves.iter().filter(|(path, _)| staged_names.contains(&path.to_string()));
-        let undone = staged.map(|(path, &(now, restored))| (path.clone(), (restored, now))).collect();
-        let changes = compare(database, &undone, MAX_REVIEW_BYTES).ok()?;
-        // A file can be staged in part with only what it had before the turn.
-        let is_staged = |file: &FileChange| {
-            let mut parts = (0..file.diff.hunks.iter().count()).map(Some).chain([None]);
-            parts.any(|hunk| status.staging_of_part(file, hunk) == Staging::Staged)
-        };
-        let files = changes.files.into_iter().filter(is_staged);
-        let paths: Vec<_> = files.map(|file| file.path).collect();
-        caveat("You have staged these changes, which stay staged until git restore --staged", &paths)
+        Ok(comparison)
     }
+}
+
+/// Returns the state of a file as the checkout had it. Git keeps no permissions, so those come from the file's `trail`.
+fn state_in_checkout(database: &SnapshotDb, content: Option<&Content>, trail: &Trail) -> Result<State> {
+    Ok(match content {
+        None => State::Absent,
+        Some(Content::Link(target)) => State::Link { target: database.add_blob(target)? },
+        Some(Content::File { bytes, is_executable }) => {
+            let mut states = trail.iter().flat_map(|&(before, after)| [before, after]);
+            let known = states.find_map(|state| if let State::File { mode, .. } = state { Some(mode) } else { None });
+            let mode = with_executable_bit(known.unwrap_or(PRIVATE_MODE).into(), *is_executable);
+            // The review never commits, so the blob does not stay.
+            State::File { mode: mode.try_into()?, content: database.add_blob(bytes)? }
+        }
+    })
 }
 
 /// Returns the diffs of a restoration.
@@ -84,7 +90,7 @@ pub fn diffs(database: &SnapshotDb, moves: &Transitions) -> Result<Vec<FileDiff>
     Ok(compare(database, moves, MAX_RESTORATION_BYTES)?.diffs())
 }
 
-fn compare(database: &SnapshotDb, moves: &Transitions, max_bytes: usize) -> Result<Comparison> {
+pub fn compare(database: &SnapshotDb, moves: &Transitions, max_bytes: usize) -> Result<Comparison> {
     let mut comparison = Comparison::new(max_bytes);
     let with_contents: HashSet<_> = moves.keys().flat_map(WorkspacePath::folders).collect();
     for (path, &(from, to)) in moves {

@@ -18,6 +18,16 @@ pub enum Content {
     Link(Vec<u8>),
 }
 
+impl Content {
+    /// Returns the bytes of a regular file, and whether it is executable.
+    pub fn as_file(&self) -> Option<(&[u8], bool)> {
+        match self {
+            Self::File { bytes, is_executable } => Some((bytes, *is_executable)),
+            Self::Link(_) => None,
+        }
+    }
+}
+
 pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }

@@ -34,12 +34,22 @@ pub struct MergedFile {
     /// What the plan has read there.
     pub before: Option<Content>,
     pub after: Option<Content>,
+    /// The permission bits that a new file has on the side that it comes from.
+    pub permissions: Option<u32>,
 }
 
 impl Merge {
     /// Returns the folder under which the files are to be written.
     pub fn top(&self) -> &Path {
         &self.top
+    }
+
+    /// Gives each new file the permissions that it has at its source, so that a private file stays private.
+    pub(super) fn with_permissions(mut self, at_source: impl Fn(&Path) -> Result<Option<u32>>) -> Result<Self> {
+        for file in self.files.iter_mut().filter(|file| file.before.is_none()) {
+            file.permissions = at_source(&file.path)?;
+        }
+        Ok(self)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -89,7 +99,7 @@ impl Merger<'_> {
             if after.is_none() {
                 deleted.insert(path.as_path());
             }
-            planned.push(MergedFile { path: path.clone(), before, after });
+            planned.push(MergedFile { path: path.clone(), before, after, permissions: None });
         }
         conflicts.sort();
         let top = self.top.to_owned();
@@ -151,8 +161,5 @@ impl Merger<'_> {
 }
 
 fn as_file(content: &Option<Content>) -> Option<(&[u8], bool)> {
-    match content {
-        Some(Content::File { bytes, is_executable }) => Some((bytes, *is_executable)),
-        _ => None,
-    }
+    content.as_ref()?.as_file()
 }

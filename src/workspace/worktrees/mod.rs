@@ -13,6 +13,7 @@ mod permissions;
 mod populate;
 mod record;
 mod removal;
+mod reversions;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -25,7 +26,8 @@ use anyhow::{Context, Result, ensure};
 pub use files::Content;
 pub use merge::{Merge, MergedFile};
 pub use record::InUse;
-pub use worktree::{State, Worktree};
+pub use removal::Untouched;
+pub use worktree::{State, TakenIn, Worktree};
 
 use crate::workspace::git::nearest_tree;
 use record::{Phase, Record, Records};
@@ -148,7 +150,7 @@ impl Worktrees {
     fn adopt(&self, session: &str, name: &str) -> Result<(Worktree, InUse)> {
         let orphan = self.named(name)?;
         let lock = orphan.try_lock()?.with_context(|| format!("the worktree {name} is in use"))?;
-        orphan.restore(&lock)?;
+        orphan.restore(&lock, Untouched::Afresh)?;
         orphan.update(|record| {
             // The advances belong to turns that are gone.
             record.first_base = record.base().to_owned();

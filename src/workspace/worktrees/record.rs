@@ -78,6 +78,9 @@ pub struct Advance {
     /// The new base, or `None` if the folder was filled afresh while this advance was undone.
     pub base: Option<String>,
     pub is_undone: bool,
+    /// When the merge's files had been written, in nanoseconds since 1970.
+    #[serde(default)]
+    pub made_at: Option<u64>,
 }
 
 /// What a worktree held when its folder was removed, from which it is restored.
@@ -150,6 +153,20 @@ impl Record {
             Some(latest) => latest.base = Some(base),
             None => self.first_base = base,
         }
+    }
+
+    /// Returns the base before and after each update from the checkout that counts, from the turn `first` on.
+    pub fn updates_since(&self, first: u64) -> Vec<[&str; 2]> {
+        let mut updates = Vec::new();
+        let mut earlier = self.first_base.as_str();
+        for advance in self.advances.iter().filter(|advance| advance.counts()) {
+            let later = advance.base.as_deref().unwrap_or(earlier);
+            if advance.direction == Direction::ToWorktree && advance.turn >= first {
+                updates.push([earlier, later]);
+            }
+            earlier = later;
+        }
+        updates
     }
 
     pub fn has_advanced(&self, direction: Direction) -> bool {

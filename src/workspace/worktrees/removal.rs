@@ -16,6 +16,15 @@ use crate::util::unix_time;
 
 const RETENTION_SECONDS: u64 = 30 * 24 * 60 * 60;
 
+/// How a worktree is restored if it had no work when it was removed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Untouched {
+    /// From the checkout as it is now.
+    Afresh,
+    /// As it was, since a redo needs the files that the undo has left.
+    AsSaved,
+}
+
 /// What a present worktree holds.
 struct Inspection {
     git: Git,
@@ -46,9 +55,8 @@ impl Worktree {
         Ok(sentence)
     }
 
-    /// Brings the folder back: with its saved content, or afresh from the checkout if nothing was ever done in
-    /// it. Returns a sentence for the user.
-    pub fn restore(&self, _lock: &InUse) -> Result<String> {
+    /// Brings the folder back, and returns a sentence for the user.
+    pub fn restore(&self, _lock: &InUse, untouched: Untouched) -> Result<String> {
         if self.has_folder(&self.record()?) {
             return Ok(format!("The worktree {} is already there.", self.name));
         }
@@ -57,10 +65,11 @@ impl Worktree {
         let kept = self.kept_folder(&record)?;
         // Work that was merged comes back too, since the checkout may lose it again, by an undo or otherwise.
         let has_work = |saved: &&Saved| saved.snapshot != record.first_base || !record.advances.is_empty();
-        let (filled, origin) = match record.saved.as_ref().filter(has_work) {
-            Some(saved) => (self.fill_from_save(saved, kept.as_deref()), "as it was last saved"),
-            None => (self.fill_from_checkout(kept.as_deref()), "from the checkout as it is now"),
-        };
+        let (filled, origin) =
+            match record.saved.as_ref().filter(|saved| untouched == Untouched::AsSaved || has_work(saved)) {
+                Some(saved) => (self.fill_from_save(saved, kept.as_deref()), "as it was last saved"),
+                None => (self.fill_from_checkout(kept.as_deref()), "from the checkout as it is now"),
+            };
         if let Err(error) = filled {
             // Whatever this leaves, the next attempt moves aside.
             let _ = self.discard_folder();

@@ -170,7 +170,7 @@ fn a_repository_needs_no_commit() {
     let (worktree, lock, root) = fixture.create();
     write(&root, "b", "b\n");
     worktree.remove(&lock).unwrap();
-    worktree.restore(&lock).unwrap();
+    worktree.restore(&lock, Untouched::Afresh).unwrap();
     assert!(worktree.keep_as_branch("kept", "Keep").unwrap().contains("uncommitted"));
     assert_eq!(git(&root, "ls-tree --name-only kept"), "a\nb\n");
 }
@@ -204,7 +204,7 @@ fn a_merge_can_be_undone_after_a_restoration() {
     apply(&worktree, 1, &worktree.plan_merge().unwrap());
     worktree.remove(&lock).unwrap();
     write(&fixture.checkout, "later", "");
-    worktree.restore(&lock).unwrap();
+    worktree.restore(&lock, Untouched::Afresh).unwrap();
     assert!(!root.join("later").exists());
     write(&fixture.checkout, "a", LINES);
     worktree.follow_turns(&[]).unwrap();
@@ -220,7 +220,7 @@ fn a_file_and_a_folder_can_change_places() {
     fs::remove_dir_all(root.join("folder")).unwrap();
     write(&root, "folder", "");
     worktree.remove(&lock).unwrap();
-    worktree.restore(&lock).unwrap();
+    worktree.restore(&lock, Untouched::Afresh).unwrap();
     let paths: Vec<_> = worktree.plan_merge().unwrap().files.into_iter().map(|file| file.path).collect();
     assert_eq!(paths, ["a", "folder/b", "a/inside", "folder"].map(PathBuf::from));
     worktree.keep_as_branch("kept", "Keep").unwrap();
@@ -287,7 +287,7 @@ fn bytes_come_through_and_no_configured_program_runs() {
     edit(&root, "a", "1", "one");
     edit(checkout, "a", "9", "nine");
     worktree.remove(&lock).unwrap();
-    worktree.restore(&lock).unwrap();
+    worktree.restore(&lock, Untouched::Afresh).unwrap();
     assert_eq!(read(&root, "large"), "content\n");
     worktree.keep_as_branch("kept", "Keep").unwrap();
     write(&root, "large", "changed\n");
@@ -322,7 +322,7 @@ fn a_removal_loses_nothing() {
     git(&fixture.checkout, "gc -q --prune=now");
     worktree.forget(lock).unwrap();
     assert_eq!(worktree.state().unwrap(), State::Saved { has_unmerged_work: true });
-    worktree.restore(&worktree.try_lock().unwrap().unwrap()).unwrap();
+    worktree.restore(&worktree.try_lock().unwrap().unwrap(), Untouched::Afresh).unwrap();
     assert_eq!(describe(), before);
     assert!(!root.join("target").exists());
 }
@@ -342,7 +342,7 @@ fn clean_up_takes_only_what_is_finished_and_unlocked() {
     assert_eq!(fixture.worktrees.clean_up().unwrap(), ["tree-1", "tree-2"]);
     assert!(!crashed.root().exists() && changed.exists());
 
-    untouched.restore(&untouched.try_lock().unwrap().unwrap()).unwrap();
+    untouched.restore(&untouched.try_lock().unwrap().unwrap(), Untouched::Afresh).unwrap();
     assert_eq!(read(&untouched.root(), "new"), "same\n");
     assert_eq!(fixture.worktrees.clean_up().unwrap(), ["tree-1"]);
     untouched.update(|record| record.removed_at = 0).unwrap();
@@ -358,13 +358,13 @@ fn a_folder_that_is_deleted_or_half_removed_is_restored() {
     write(&root, "committed", "");
     commit(&root);
     fs::remove_dir_all(&root).unwrap();
-    assert!(worktree.restore(&lock).unwrap().contains("refs/zcoder/rescued/"));
+    assert!(worktree.restore(&lock, Untouched::Afresh).unwrap().contains("refs/zcoder/rescued/"));
 
     write(&root, "work", "saved\n");
     worktree.remove(&lock).unwrap();
     write(&root, "remnant", "");
     assert!(!worktree.is_present());
-    assert!(worktree.restore(&lock).unwrap().contains("tree-1.left-1"));
+    assert!(worktree.restore(&lock, Untouched::Afresh).unwrap().contains("tree-1.left-1"));
     assert_eq!(read(&root, "work"), "saved\n");
 }
 
@@ -375,7 +375,7 @@ fn what_a_sparse_checkout_leaves_out_is_not_deleted() {
     let (worktree, lock, root) = fixture.create();
     write(&root, "work", "");
     worktree.remove(&lock).unwrap();
-    worktree.restore(&lock).unwrap();
+    worktree.restore(&lock, Untouched::Afresh).unwrap();
     worktree.keep_as_branch("kept", "Keep").unwrap();
     assert_eq!(git(&root, "diff --name-only HEAD kept"), "work\n");
 }
@@ -438,7 +438,7 @@ fn nested_repositories_are_copied_saved_and_merged() {
     assert!(!worktree.remove(&lock).unwrap().contains("ignored"));
     git(&checkout.join("library/inner"), "gc -q --prune=now");
     assert!(git(&checkout.join("library/inner"), "for-each-ref").contains("rescued"));
-    worktree.restore(&lock).unwrap();
+    worktree.restore(&lock, Untouched::Afresh).unwrap();
     assert_eq!(git(&inner, "log"), head);
 
     assert!(worktree.keep_as_branch("kept", "Keep").unwrap().contains("lacks these nested repositories: untracked"));

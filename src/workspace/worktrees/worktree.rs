@@ -1,20 +1,26 @@
 //! The handle of one worktree: its state, its merges and its base.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 
-use super::git::{self, Git};
+use super::files::{self, Content};
+use super::git::Git;
 use super::merge::{Merge, MergedFile, Merger};
 use super::record::{Advance, Direction, InUse, Phase, Record, Records, Saved};
 use super::snapshot::{Listing, Snapshot};
-use super::{files, ignored};
-use crate::workspace::git::blocking::records;
+use super::{ignored, permissions, reversions};
+use crate::util::unix_time;
+use crate::workspace::WorkspacePath;
 use crate::workspace::git::folder;
 
 const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+/// The checkout's version of each file that updates have brought into a worktree. `None` stands for a deleted file.
+pub type TakenIn = BTreeMap<WorkspacePath, Option<Content>>;
 
 /// A handle on a worktree. Its methods read the record afresh, since other processes change it.
 #[derive(Clone)]
@@ -112,12 +118,15 @@ impl Worktree {
         let record = self.record()?;
         let git = Git::open(&self.checkout)?;
         let base = Snapshot::load(&git, record.base())?;
-        let source = if self.has_folder(&record) {
-            self.snapshot(&git, &Listing::of(&self.folder)?, &base)?
-        } else {
-            Snapshot::load(&git, self.unmerged_save(&record)?.map_or(record.base(), |saved| &saved.snapshot))?
-        };
-        self.plan(&git, &base, &source, Direction::ToCheckout)
+        if self.has_folder(&record) {
+            let source = self.snapshot(&git, &Listing::of(&self.folder)?, &base)?;
+            let merge = self.plan(&git, &base, &source, Direction::ToCheckout)?;
+            return merge.with_permissions(|path| permissions::of(&self.folder, path));
+        }
+        let tree = self.unmerged_save(&record)?.map_or(record.base(), |saved| &saved.snapshot);
+        let merge = self.plan(&git, &base, &Snapshot::load(&git, tree)?, Direction::ToCheckout)?;
+        let saved = permissions::saved(&self.records.private_folder(&self.name)?)?;
+        merge.with_permissions(|path| Ok(saved.get(path).copied()))
     }
 
     /// Plans what to write in the worktree so that it has the checkout's changes. A text that conflicts gets markers,
@@ -136,41 +145,50 @@ impl Worktree {
             update.conflicts.retain(|conflict| !left_out.iter().any(|path| path == Path::new(conflict)));
             update.base = source.tree_taking_from(&base, &left_out, &git, self.records.scratch(&self.name)?.path())?;
         }
-        Ok(update)
+        update.with_permissions(|path| permissions::of(&self.checkout, path))
     }
 
-    /// Returns how the worktree differs from the checkout as it was at the last update, if there has been an update in
-    /// `first_turn` or later. What the update has brought in is then on both sides.
-    pub fn changes_since_update(&self, first_turn: u64) -> Result<Option<Vec<MergedFile>>> {
-        let record = self.record()?;
-        let is_update = |advance: &&Advance| {
-            advance.direction == Direction::ToWorktree && !advance.is_undone && advance.turn >= first_turn
-        };
-        let base = record.advances.iter().rfind(is_update).and_then(|advance| advance.base.as_deref());
-        let Some(base) = base.filter(|_| self.has_folder(&record)) else { return Ok(None) };
-        let git = Git::open(&self.checkout)?;
-        let base = Snapshot::load(&git, base)?;
-        let present = self.snapshot(&git, &Listing::of(&self.folder)?, &base)?;
-        let paths = present.changes(&base);
-        let sides = base.contents(&git, &paths)?.into_iter().zip(present.contents(&git, &paths)?);
-        let file = |(path, (before, after)): (&PathBuf, _)| MergedFile { path: path.clone(), before, after };
-        Ok(Some(paths.iter().copied().zip(sides).map(file).collect()))
+    /// Returns the files that the checkout had changed when it was taken in, in `first_turn` or later.
+    pub fn taken_in(&self, first_turn: u64) -> Result<TakenIn> {
+        let mut taken_in = TakenIn::new();
+        for [earlier, later] in self.record()?.updates_since(first_turn) {
+            let git = Git::open(&self.checkout)?;
+            let earlier = Snapshot::load(&git, earlier)?;
+            let later = Snapshot::load(&git, later)?;
+            let paths = later.changes(&earlier);
+            for (path, content) in paths.iter().zip(later.contents(&git, &paths)?) {
+                let inside = path.strip_prefix(&self.subfolder).ok();
+                if let Some(path) = inside.and_then(|path| WorkspacePath::stored(path.as_os_str().as_bytes())) {
+                    taken_in.insert(path, content);
+                }
+            }
+        }
+        Ok(taken_in)
     }
 
-    /// Returns the files that a merge would only put back as the worktree's first commit has them. `git checkout`,
-    /// `clean` and `reset` do that to the user's own changes, which look like dirt in the worktree.
+    /// Returns when `turn` took in the checkout's changes, if it did, in nanoseconds since 1970.
+    pub fn updated_at(&self, turn: u64) -> Result<Option<u64>> {
+        let is_update = |advance: &Advance| advance.turn == turn && advance.direction == Direction::ToWorktree;
+        Ok(self.record()?.advances.into_iter().rfind(is_update).and_then(|advance| advance.made_at))
+    }
+
+    /// Returns the files in which a merge would take back what the user had not committed at the start, or has changed
+    /// in the checkout since.
     pub fn reversions(&self, merge: &Merge) -> Result<Vec<String>> {
         let record = self.record()?;
-        if !self.has_folder(&record) {
-            return Ok(Vec::new());
+        let git = Git::open(&self.checkout)?;
+        let mut found = HashSet::new();
+        let mut own_changes = record.updates_since(0);
+        // Only the folder is sure to keep its first commit from `git gc`.
+        if self.has_folder(&record) {
+            found.extend(reversions::whole_files(merge, &self.folder, &record.start.head)?);
+            own_changes.push([&record.start.head, &record.start.snapshot]);
         }
-        let git = Git::open(&self.folder)?;
-        let options =
-            ["diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", "--no-textconv", &record.start.head, "--"];
-        let mut changed: HashSet<_> = records(&git.run(&options, b"")?).map(git::path).collect();
-        changed.extend(git.list(&["--others", "--exclude-standard"])?);
-        let is_changed = |file: &&MergedFile| file.path.ancestors().any(|path| changed.contains(path));
-        Ok(merge.files.iter().filter(|file| !is_changed(file)).map(|file| file.path.display().to_string()).collect())
+        for trees in own_changes {
+            found.extend(reversions::hunks(merge, &git, trees)?);
+        }
+        let files = merge.files.iter().filter(|file| found.contains(&file.path));
+        Ok(files.map(|file| file.path.display().to_string()).collect())
     }
 
     /// Returns the ignored files that only the worktree has, and its folders of build output. No merge takes them.
@@ -224,7 +242,8 @@ impl Worktree {
             // A turn's number can be used again once the turn has been undone for good.
             record.advances.retain(|advance| !(advance.is_undone && advance.turn == turn));
             let base = Some(merge.base.clone());
-            record.advances.push(Advance { turn, direction: merge.direction, base, is_undone: false });
+            let made_at = unix_time().as_nanos().try_into().ok();
+            record.advances.push(Advance { turn, direction: merge.direction, base, is_undone: false, made_at });
         })
     }
 

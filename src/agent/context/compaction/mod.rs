@@ -69,8 +69,7 @@ impl Compactor<'_> {
     /// Compacts the history. Nothing changes until the very end, so the future may be dropped.
     pub async fn run(&self) -> Result<Compacted, ModelError> {
         let (history, pinned, read_only, budget) = {
-            let mut journal = self.journal.lock();
-            journal.emit(EventKind::Activity(Activity::Compacting));
+            let journal = self.journal.lock();
             (
                 journal.history(),
                 journal.pinned_texts(),
@@ -99,6 +98,7 @@ impl Compactor<'_> {
         if !gains(RequestSize { bytes, picture_tokens: self.setup.picture_tokens(&kept) }) {
             return Ok(Compacted::No(LITTLE_TO_GAIN));
         }
+        self.journal.lock().emit(EventKind::Activity(Activity::Compacting));
         let summary = history.checkpoint.as_ref().map(|checkpoint| checkpoint.summary.clone()).unwrap_or_default();
         let mut checkpoint = Checkpoint { summary, requests, calls, ..Checkpoint::default() };
         if needs_summary {

@@ -149,13 +149,13 @@ impl JournalState {
         Ok(())
     }
 
-    /// Stores a new session with all that this one had before a turn, and returns its id.
-    pub fn fork(&mut self, before: TurnId) -> Result<SessionId, String> {
+    /// Stores a new session with all that this one had before a turn, under this id.
+    pub fn fork(&mut self, id: SessionId, before: TurnId) -> Result<(), String> {
         self.save();
         let store = self.store.as_ref().filter(|_| !matches!(self.status.saving, Saving::Fails(_)));
         let store = store.ok_or("A session that is not being saved cannot be forked")?;
         let header = Header {
-            id: SessionId(fresh_id()),
+            id,
             title: as_title(&format!("Fork: {}", self.header().title), MAX_TITLE_CHARS),
             named: false,
             created: now(),
@@ -172,7 +172,7 @@ impl JournalState {
         });
         stored.map_err(|cause| format!("The fork cannot be saved. {cause}"))?;
         self.refresh_sessions();
-        Ok(header.id)
+        Ok(())
     }
 
     fn show_title(&mut self) {
@@ -191,6 +191,7 @@ impl JournalState {
             header.model = model;
             self.account(|accounting| {
                 accounting.measured = None;
+                accounting.metered = None;
                 accounting.floor = 0;
             });
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use super::JournalState;
-use crate::protocol::{Body, Check, Entry, ToolState, TurnRecord};
+use crate::protocol::{Body, Check, Entry, ToolState, TurnRecord, TurnSummary};
 use crate::store::Direction;
 use crate::tools::{Refusal, ToolEffect, ToolOutput};
 use crate::workspace::Workspace;
@@ -22,6 +22,8 @@ pub struct TurnLog {
     pub record: TurnRecord,
     files: BTreeSet<String>,
     began: Option<SystemTime>,
+    /// The commands of the checks that have passed, oldest first.
+    passed_checks: Vec<String>,
     /// How many calls have changed files. What a check leaves behind does not count.
     pub edits: usize,
     /// Something has run whose effects are not known, such as a deployment or an MCP tool.
@@ -31,6 +33,8 @@ pub struct TurnLog {
     /// The last thing that was asked for was refused, in whole or in part.
     pub was_refused: bool,
     pub has_refusals: bool,
+    /// The turn is to carry out a plan that the user has accepted, and that plan has a change in it.
+    pub has_planned_change: bool,
 }
 
 /// What earlier turns of the session have done.
@@ -38,6 +42,8 @@ pub struct TurnLog {
 pub struct EarlierWork {
     pub has_edits: bool,
     pub has_commands: bool,
+    /// The commands of the checks with which turns have ended well, newest first.
+    passed_checks: Vec<String>,
 }
 
 /// What the snapshots around a call have shown.
@@ -112,6 +118,7 @@ impl TurnLog {
                 self.may_have_checked |= *purpose != Purpose::Query;
                 if *purpose == Purpose::Check {
                     let command = abridge(line, MAX_COMMAND_BYTES);
+                    self.passed_checks.extend(tool_output.succeeded.then(|| line.clone()));
                     self.record.has_new_error &= !tool_output.succeeded;
                     self.record.check = Some(Check { command, passed: tool_output.succeeded });
                 }
@@ -143,12 +150,22 @@ impl JournalState {
         }
     }
 
+    /// Returns the commands of the checks that have passed in this session, newest first.
+    pub fn passed_checks(&mut self) -> Vec<String> {
+        let earlier = self.earlier_work().passed_checks;
+        self.log.passed_checks.iter().rev().cloned().chain(earlier).collect()
+    }
+
     /// Returns what earlier turns have done. It reads the tool cards, which sessions of every release have.
     pub fn earlier_work(&mut self) -> EarlierWork {
         let turn = self.turn();
         let look = |entries: &mut dyn Iterator<Item = Entry>| {
             let mut work = EarlierWork::default();
             for entry in entries.filter(|entry| entry.turn != turn).take(MAX_EARLIER_ENTRIES) {
+                if let Body::Summary(TurnSummary { record: Some(record), .. }) = &entry.body {
+                    let passed = record.check.iter().filter(|check| check.passed);
+                    work.passed_checks.extend(passed.map(|check| check.command.clone()));
+                }
                 let Body::Tool(card) = entry.body else { continue };
                 let has_run = card.elapsed.is_some();
                 work.has_commands |= has_run;

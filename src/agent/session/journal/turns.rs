@@ -59,7 +59,7 @@ impl JournalState {
         if is_fresh || self.header().title.is_empty() {
             self.title_after(subject);
         }
-        self.unsaved.extend([Change::ForgetUndone, Change::BeginTurn(id)]);
+        self.unsaved.push(Change::BeginTurn(id));
         id
     }
 
@@ -136,7 +136,10 @@ impl JournalState {
         EntryId(self.conversation.next_entry.saturating_sub(1))
     }
 
+    /// Adds a message to the history. In a turn that makes every undo final, as a changing call does. A turn that does
+    /// neither, such as a refused merge, leaves `/redo` possible.
     pub fn append(&mut self, message: Message) {
+        self.unsaved.extend(self.turn.map(|_| Change::ForgetUndone));
         self.unsaved.push(Change::Message(self.newest_entry(), message.clone()));
         Arc::make_mut(&mut self.conversation.history).messages.push(message);
     }
@@ -209,7 +212,7 @@ impl JournalState {
     }
 
     pub fn count_changing_call(&mut self, turn: TurnId) {
-        self.unsaved.push(Change::ChangingCall(turn));
+        self.unsaved.extend([Change::ForgetUndone, Change::ChangingCall(turn)]);
     }
 
     /// Returns what the user has said in a turn: its request and any steering.

@@ -154,6 +154,25 @@ impl TurnHook for InactionCheck {
     }
 }
 
+/// Warns the user if the turn that was to carry out their plan is about to end with nothing done.
+pub struct PlanCheck;
+
+#[async_trait]
+impl TurnHook for PlanCheck {
+    async fn turn_end(&mut self, _: &str, _: &UserRequest, cx: &TurnContext) -> Option<Objection> {
+        let log = turn_log(cx);
+        // A user who has refused a step knows why nothing came of it.
+        let is_undone = log.has_planned_change && !log.has_acted() && !log.may_have_checked && !log.was_refused;
+        if is_undone && cx.model.role == Role::Main {
+            let mut journal = cx.journal().lock();
+            journal.warn("The plan has not been carried out: the model changed no file. Send a message to go on.");
+            // One warning is enough if a hook of the user's prolongs the turn.
+            journal.update_log(|log| log.has_planned_change = false);
+        }
+        None
+    }
+}
+
 /// Ends a turn whose model can no longer be asked: with its answer, unless that claims too much.
 pub fn last_word(answer: String, request: &UserRequest, cx: &TurnContext) -> WorkResult {
     match FalseClaim::find(&answer, request, &turn_log(cx), cx) {

@@ -51,7 +51,7 @@ impl Http {
             let id = session_id(item.text("id"))?;
             let title = shown_title(item.text("title")).to_owned();
             Some(Row {
-                summary: SessionSummary { id, title, model: item.text("model").into() },
+                summary: SessionSummary { id, title, model: item.text("model").into(), in_worktree: false },
                 is_current: item.is_set("current"),
                 is_empty: item.is_set("empty"),
             })

@@ -50,7 +50,7 @@ pub async fn row(State(lane): State<Arc<Lane>>, uri: Uri) -> RouteResult {
     // Having had no activity, it comes last, which leaves the first row as the session to continue.
     let is_selected_listed = state.agent.sessions.iter().any(|session| session.id == state.agent.session);
     let row = match state.agent.sessions.get(cursor as usize) {
-        Some(SessionSummary { id, title, model }) => Some(json!({
+        Some(SessionSummary { id, title, model, .. }) => Some(json!({
             "event": "session", "id": id, "title": title, "model": model,
             "current": u8::from(*id == state.agent.session), "empty": 0,
         })),

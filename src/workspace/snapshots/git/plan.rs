@@ -6,13 +6,12 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use super::state::{
-    GitState, GitTransitions, Head, IndexEntry, Key, operation_name, stash_difference, stash_entry, value,
+    GitState, GitTransitions, Head, IndexEntry, Key, SHORT_ID_LENGTH, operation_name, stash_difference, stash_entry,
+    value,
 };
 use crate::workspace::git::blocking::BlockingRepository;
 use crate::workspace::snapshots::review::listed;
 use crate::workspace::{Workspace, WorkspacePath};
-
-const SHORT_ID_LENGTH: usize = 8;
 
 /// Each changed key's values before and after, step by step.
 pub type GitTrails = BTreeMap<Key, Vec<(String, String)>>;
@@ -147,6 +146,23 @@ impl GitPlan {
             ))
         };
         self.moves.iter().filter_map(warning).collect()
+    }
+
+    /// Returns the commit that `HEAD` is at once the plan is carried out, which is empty if there is none.
+    pub fn final_commit(&self) -> &str {
+        Head::parse(self.moves.get(&Key::Head).map_or(&self.head, |(_, to)| to)).commit
+    }
+
+    /// Names the commits that the current branch loses, if it loses any.
+    pub fn dropped_commits(&self) -> Option<String> {
+        let (from, to) = self.moves.get(&Key::Head)?;
+        let [from, to] = [from, to].map(|value| Head::parse(value));
+        if from.branch != to.branch || from.commit.is_empty() {
+            return None;
+        }
+        let kept = format!("^{}", to.commit);
+        let range: &[&str] = if to.commit.is_empty() { &[from.commit, "--"] } else { &[from.commit, &kept, "--"] };
+        self.repository.list_commits(range, b"")
     }
 
     pub fn description(&self) -> String {

@@ -6,8 +6,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 
+use crate::util::{first_chars, first_few};
 use crate::workspace::git::blocking::{BlockingRepository, records};
 use crate::workspace::snapshots::state::Stamp;
+
+pub const SHORT_ID_LENGTH: usize = 8;
+const MAX_NAMED_COMMITS: usize = 3;
+const MAX_SUBJECT_CHARS: usize = 72;
 
 /// Git keeps one of these in its folder for as long as the named operation waits for the user.
 pub const OPERATIONS: [(&str, &str); 7] = [
@@ -209,8 +214,19 @@ impl BlockingRepository {
         Ok(())
     }
 
+    /// Names the first few commits that `git rev-list` selects, each by its short id and subject, if it selects any.
+    pub(crate) fn list_commits(&self, selection: &[&str], input: &[u8]) -> Option<String> {
+        let options = ["rev-list", "--oneline", &format!("--abbrev={SHORT_ID_LENGTH}"), "--encoding=UTF-8"];
+        let listing = self.run(&[&options, selection].concat(), input).ok()?;
+        let listing = String::from_utf8_lossy(&listing);
+        let commits = listing.lines().filter_map(|line| line.split_once(' '));
+        let commits: Vec<_> =
+            commits.map(|(id, subject)| format!("{id} “{}”", first_chars(subject, MAX_SUBJECT_CHARS))).collect();
+        (!commits.is_empty()).then(|| first_few(commits.iter(), MAX_NAMED_COMMITS))
+    }
+
     /// Returns the paths at which the index differs from `commit`, or from an empty tree if that is empty.
-    pub(super) fn staged_names(&self, commit: &str) -> Result<HashSet<Vec<u8>>> {
+    pub(crate) fn staged_names(&self, commit: &str) -> Result<HashSet<Vec<u8>>> {
         let base = match commit {
             "" => self.text(&["hash-object", "-t", "tree", "--stdin"])?,
             commit => commit.to_owned(),
