@@ -6,9 +6,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tokio::runtime::{Handle, RuntimeFlavor};
+
+/// A callback with which another thread has the window draw again.
+pub type Waker = Arc<dyn Fn() + Send + Sync>;
 
 /// Returns a count with its noun, as in `1 file`, `2 files` and `3 entries`.
 pub fn counted(count: usize, noun: &str) -> String {

@@ -8,9 +8,9 @@ use super::geometry::Geometry;
 use super::row_span::row_spans;
 use super::text::fonts;
 use super::text::glyphs::GlyphRenderer;
-use super::text::shaper::Waker;
 use super::{Gpu, Typeface};
 use crate::ui::canvas::grid::{Pane, Rgb};
+use crate::util::Waker;
 
 /// Totals since the start, for tests that guard the cost of a frame.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -25,11 +25,10 @@ fn open(file: &[u8]) -> Result<impl ImageDecoder, Error> {
     reader.limits(limits);
     let decoder = reader.into_decoder()?;
     let (width, height) = decoder.dimensions();
+    let limit = MAX_PIXELS.min(MAX_DECODED_BYTES / u64::from(decoder.color_type().bytes_per_pixel()));
     match u64::from(width) * u64::from(height) {
         0 => Err(Error::Damaged("it has no pixels".to_owned())),
-        pixels if pixels > MAX_PIXELS || decoder.total_bytes() > MAX_DECODED_BYTES => {
-            Err(Error::TooManyPixels(width, height))
-        }
+        pixels if pixels > limit => Err(Error::TooManyPixels { width, height, limit }),
         _ => Ok(decoder),
     }
 }

@@ -20,8 +20,8 @@ pub enum Error {
     UnknownFormat,
     #[error("is larger than {} MiB, the limit for a picture", MAX_FILE_BYTES >> 20)]
     TooManyBytes,
-    #[error("has {0}×{1} pixels, which is too many. The limit is {limit} million", limit = decode::MAX_PIXELS / 1_000_000)]
-    TooManyPixels(u32, u32),
+    #[error("has {width}×{height} pixels, which is too many. At its colour depth, the limit is {} million", limit / 1_000_000)]
+    TooManyPixels { width: u32, height: u32, limit: u64 },
     #[error("is damaged: {0}")]
     Damaged(String),
 }

@@ -17,12 +17,11 @@ pub use emulator::{Emulator, Palette, Size, Term};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
+use crate::util::Waker;
+
 const SHELL_SCROLLBACK_ROWS: usize = 10_000;
 /// A command keeps less, since dozens may run in the background.
 const COMMAND_SCROLLBACK_ROWS: usize = 2_000;
-
-/// A function that has the window draw again.
-pub type Waker = Arc<dyn Fn() + Send + Sync>;
 
 /// What the system says of the processes in a terminal.
 pub trait Jobs: Send + Sync {

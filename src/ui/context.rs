@@ -7,10 +7,11 @@ use std::time::Instant;
 
 use super::app::layout::Panels;
 use super::appearance::Appearance;
-use super::canvas::frame::{Hit, Point, Target};
+use super::canvas::frame::Point;
 use super::canvas::highlights::Highlights;
 use super::commands;
 use super::effect::{ClipboardKind, Effect, FileRequest, Request, RequestId};
+use super::hit_map::HitMap;
 use super::input::bindings::Action;
 use super::input::typing::Typing;
 use super::notices::Notices;
@@ -20,13 +21,15 @@ use crate::protocol::{
     Anchor, ApprovalId, CommandRegistry, Notice, Op, OpId, Section, SessionId, SetupPrompt, SkillChoice, Status,
     Submission,
 };
-use crate::terminal::Waker;
+use crate::util::Waker;
 
 /// The effects that the interface has asked for and the window has yet to take.
 #[derive(Default)]
 pub struct Outbox {
     pub effects: Vec<Effect>,
-    requests: u64,
+    last_request: u64,
+    /// What each copy in flight holds, to say so when it is done.
+    copies: HashMap<RequestId, &'static str>,
 }
 
 impl Outbox {
@@ -43,9 +46,21 @@ impl Outbox {
     }
 
     pub fn request(&mut self, request: Request) -> RequestId {
-        self.requests += 1;
-        self.effects.push(Effect::Service(RequestId(self.requests), request));
-        RequestId(self.requests)
+        self.last_request += 1;
+        let id = RequestId(self.last_request);
+        self.effects.push(Effect::Service(id, request));
+        id
+    }
+
+    /// Puts a text on the clipboard. `what` names it in the notice that follows.
+    pub fn copy(&mut self, text: String, what: &'static str) {
+        let id = self.request(Request::Copy(ClipboardKind::Clipboard, text));
+        self.copies.insert(id, what);
+    }
+
+    /// Notes that a request is answered, and returns what it has copied if it was a copy.
+    pub fn take_copy(&mut self, id: RequestId) -> Option<&'static str> {
+        self.copies.remove(&id)
     }
 }
 
@@ -99,14 +114,10 @@ pub struct Context {
     pub cell: Size,
     /// Where the pointer is, if it is over the window.
     pub pointer: Option<Point>,
-    pub hits: Vec<Hit>,
-    /// How many layers there were when `hits` were made.
-    pub layers_painted: usize,
-    /// The stack index of the layer being offered input, unless the stack has changed since `hits` were made.
-    pub addressee: Option<usize>,
-    /// What each copy in flight holds, to say so when it is done.
-    pub copies: HashMap<RequestId, &'static str>,
+    pub hits: HitMap,
+    /// What dialogs and views have asked for, and `App` has yet to do.
     pub intents: Vec<Intent>,
+    /// The Skills that the suggestions offer.
     pub skills: Arc<[SkillChoice]>,
     pub commands: CommandRegistry<Action>,
     /// Whether the draft was empty at the last input or frame.
@@ -136,10 +147,7 @@ impl Context {
             pictures: Pictures::default(),
             cell: [1; 2],
             pointer: None,
-            hits: Vec::new(),
-            layers_painted: 0,
-            addressee: None,
-            copies: HashMap::new(),
+            hits: HitMap::default(),
             intents: Vec::new(),
             skills: Arc::default(),
             commands: commands::registry(status),
@@ -153,34 +161,6 @@ impl Context {
             commit_message: String::new(),
             waker: Arc::new(|| {}),
         }
-    }
-
-    fn hit_at(&self, point: Point) -> Option<&Hit> {
-        self.hits.iter().rev().find(|hit| hit.contains(point))
-    }
-
-    pub fn target_at(&self, point: Point) -> Option<Target> {
-        self.hit_at(point).map(|hit| hit.target)
-    }
-
-    /// Returns what is at `point`, unless a layer has painted it. An approval has the same kinds of target as the review.
-    pub fn panel_target_at(&self, point: Point) -> Option<Target> {
-        self.hit_at(point).filter(|hit| hit.layer.is_none()).map(|hit| hit.target)
-    }
-
-    /// Returns what is at `point`, provided that the layer being offered input painted it. Every dialog numbers its
-    /// choices from 0, so one must never take another's click for its own.
-    pub fn own_target_at(&self, point: Point) -> Option<Target> {
-        self.hit_at(point).filter(|hit| hit.layer.is_some() && hit.layer == self.addressee).map(|hit| hit.target)
-    }
-
-    pub fn is_on_dialog(&self, point: Point) -> bool {
-        self.own_target_at(point).is_some()
-    }
-
-    pub fn copy(&mut self, text: String, what: &'static str) {
-        let id = self.outbox.request(Request::Copy(ClipboardKind::Clipboard, text));
-        self.copies.insert(id, what);
     }
 
     pub fn notify(&mut self, notice: Notice) {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::canvas::grid::Image;
 use crate::config::themes::Themes;
 use crate::picture::{Bitmap, Size};
 use crate::protocol::{Attachment, Blob, SessionId, Submission};
@@ -13,6 +14,11 @@ use crate::text::masking::KnownSecrets;
 /// The number that matches a service's reply to its request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RequestId(pub u64);
+
+impl RequestId {
+    /// The id of what the interface has not asked for. Its own requests count from 1.
+    pub const UNASKED: Self = Self(0);
+}
 
 /// Something that the interface asks the window to do.
 #[derive(Clone, Debug, PartialEq)]
@@ -98,7 +104,7 @@ pub enum FileRequest {
     LoadProjects,
     /// Makes the workspace the last one used.
     NoteProject,
-    SavePicture(Screenshot, Option<PathBuf>),
+    SavePicture(Image, Option<PathBuf>),
 }
 
 /// One choice that later windows take over.
@@ -120,14 +126,6 @@ pub struct Preferences {
     pub zoom: i32,
     pub is_beside: bool,
     pub size: Option<[u32; 2]>,
-}
-
-/// A picture of the window, on its way to a file.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Screenshot {
-    pub width: usize,
-    /// The pixels row by row, as `0x00RRGGBB`.
-    pub pixels: Vec<u32>,
 }
 
 /// Which of the system's two clipboards is meant.

@@ -10,6 +10,7 @@ pub mod commands;
 mod context;
 mod dialogs;
 pub mod effect;
+mod hit_map;
 pub mod input;
 mod notices;
 mod other_sessions;

@@ -21,6 +21,8 @@ pub struct SessionView {
     /// The last op that asks for another session, until it is answered, and whose draft is in the prompt meanwhile. The
     /// drafts change at once, so that what is typed next goes to the right one.
     awaited_switch: Option<(OpId, DraftOwner)>,
+    /// The latest work has begun in the plan mode, and so its answer is a plan.
+    began_work_planning: bool,
 }
 
 impl SessionView {
@@ -33,6 +35,7 @@ impl SessionView {
             progress: None,
             parked: ParkedSessions::default(),
             awaited_switch: None,
+            began_work_planning: false,
         }
     }
 
@@ -47,6 +50,16 @@ impl SessionView {
         let bodies = transcript.slots().iter().rev().map(|slot| &slot.entry.body);
         let mut of_turn = bodies.take_while(|body| !matches!(body, Body::Summary(_)));
         transcript.has_newer() || of_turn.any(|body| matches!(body, Body::Tool(_)) && body.is_in_progress())
+    }
+
+    /// Returns whether the transcript may end in a plan to offer, now that this event has been taken in.
+    pub fn may_end_in_plan(&self, event: &EventKind) -> bool {
+        let has_final_answer = match event {
+            EventKind::WorkEnded { .. } => self.began_work_planning,
+            EventKind::SessionOpened(..) => true,
+            _ => false,
+        };
+        has_final_answer && self.state.status.policy.is_planning
     }
 
     pub fn is_switching(&self) -> bool {
@@ -202,6 +215,7 @@ impl SessionView {
                 self.saved_draft.save(self.prompt.unsent(), &mut context.outbox);
             }
             EventKind::WorkStarted(work) => {
+                self.began_work_planning = self.state.status.policy.is_planning;
                 let parked = self.parked.progress.remove(&event.session).filter(|(parked, _)| parked == work);
                 let resumed = parked.map(|(_, progress)| progress.resumed());
                 self.progress = self.progress.take().or(resumed).or_else(|| Some(Progress::new(context.now)));

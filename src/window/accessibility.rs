@@ -101,13 +101,13 @@ pub fn requested_action(request: &ActionRequest) -> Option<(frame::NodeId, NodeA
 /// What AccessKit has been told, so that an update holds only the nodes that have changed.
 #[derive(Default)]
 struct Tree {
-    sent: HashMap<frame::NodeId, Sent>,
+    sent: HashMap<frame::NodeId, SentNode>,
     at_focus: AtFocus,
 }
 
 /// All that decides what AccessKit is told of a node.
 #[derive(PartialEq)]
-struct Sent {
+struct SentNode {
     source: frame::Node,
     children: Vec<NodeId>,
     bounds: Option<accesskit::Rect>,
@@ -136,7 +136,7 @@ impl Tree {
         for source in nodes {
             let area = geometry.pixels(source.area.columns(), source.area.y..source.area.bottom());
             let bounds = accesskit::Rect::new(area.left.into(), area.top.into(), area.right.into(), area.bottom.into());
-            let sent = Sent {
+            let sent = SentNode {
                 source: source.clone(),
                 children: children.remove(&Some(source.id)).unwrap_or_default(),
                 bounds: (source.area.width > 0).then_some(bounds),
@@ -155,7 +155,7 @@ impl Tree {
         update
     }
 
-    fn add_node(sent: &Sent, update: &mut TreeUpdate) {
+    fn add_node(sent: &SentNode, update: &mut TreeUpdate) {
         let source = &sent.source;
         let mut node = Node::new(role(source.kind));
         node.set_label(source.label.as_str());
@@ -231,7 +231,7 @@ fn role(kind: NodeKind) -> Role {
     }
 }
 
-/// Adds a text run for each line.
+/// Adds a text run for each line, and gives `parent` the selection or the caret that lies in them.
 fn add_text(parent: &mut Node, id: frame::NodeId, source: &frame::Node, update: &mut TreeUpdate) {
     let text = &source.value;
     let mut start = 0;

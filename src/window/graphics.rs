@@ -10,7 +10,8 @@ use winit::window::Window;
 
 use super::{EventProxy, UserEvent};
 use crate::config::{Font, WindowSettings};
-use crate::gpu::{Gpu, PREFERRED_BACKENDS, Presenter, Renderer, SharedMemory, Swapchain, Typeface, Waker};
+use crate::gpu::{Gpu, PREFERRED_BACKENDS, Presenter, Renderer, SharedMemory, Swapchain, Typeface};
+use crate::util::Waker;
 
 /// The renderer, or the thread that is still making it. It outlives any one window.
 pub struct Graphics {
@@ -35,11 +36,8 @@ impl Graphics {
         let for_thread = waker.clone();
         let font = settings.font.clone();
         let open = move || {
-            Ok(Renderer::new(
-                Gpu::open(Gpu::instance(PREFERRED_BACKENDS, None), None)?,
-                for_thread,
-                Typeface::load(&font),
-            ))
+            let gpu = Gpu::open(Gpu::instance(PREFERRED_BACKENDS, None), None)?;
+            Ok(Renderer::new(gpu, for_thread, Typeface::load(&font)))
         };
         Self {
             renderer: None,
@@ -50,6 +48,7 @@ impl Graphics {
         }
     }
 
+    /// Waits for the thread, and takes its renderer if it has made one.
     pub fn finish_starting(&mut self) {
         if let Some(thread) = self.gpu_preload.take() {
             self.renderer = thread.join().ok().and_then(Result::ok);
@@ -62,10 +61,13 @@ impl Graphics {
         surface: wgpu::Surface<'static>,
         gpu: &Gpu,
     ) -> Result<Box<dyn Presenter>> {
-        Ok(match (gpu.is_software() && !self.always_swapchain).then(|| SharedMemory::new(window.clone())).flatten() {
-            Some(presenter) => Box::new(presenter),
-            None => Box::new(Swapchain::new(surface, gpu)?),
-        })
+        if gpu.is_software()
+            && !self.always_swapchain
+            && let Some(presenter) = SharedMemory::new(window.clone())
+        {
+            return Ok(Box::new(presenter));
+        }
+        Ok(Box::new(Swapchain::new(surface, gpu)?))
     }
 
     /// Makes a renderer on `gpu`, if that can present to the window.
@@ -115,6 +117,7 @@ impl Graphics {
     }
 }
 
+/// Opens a device of these back ends that can draw on the window.
 fn open(
     backends: wgpu::Backends,
     window: &Arc<Window>,

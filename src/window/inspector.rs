@@ -1,4 +1,4 @@
-//! What `/terminal` shows.
+//! Gathers the facts about the renderer that `/terminal` shows.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -6,36 +6,40 @@ use std::time::Duration;
 use crate::gpu::{Presenter, Renderer};
 use crate::protocol::{InfoRow, Section};
 
-const FRAMES_KEPT: usize = 120;
+const MAX_FRAMES: usize = 120;
 
 /// How long the latest frames took.
 #[derive(Default)]
 pub struct FrameTimes {
     /// The time that the views took for the frame that is about to be shown.
     pub composing: Duration,
-    /// For each recent frame, the time to compose it, then the time to draw and show it.
-    recent: VecDeque<[Duration; 2]>,
+    /// The times that the recent frames took to compose, the newest first.
+    recent_composing: VecDeque<Duration>,
+    /// The times that they took to draw and show.
+    recent_drawing: VecDeque<Duration>,
     count: u64,
 }
 
 impl FrameTimes {
-    pub fn shown(&mut self, drawing: Duration) {
+    pub fn note_shown(&mut self, drawing: Duration) {
         self.count += 1;
-        self.recent.push_front([self.composing, drawing]);
-        self.recent.truncate(FRAMES_KEPT);
+        self.recent_composing.push_front(self.composing);
+        self.recent_composing.truncate(MAX_FRAMES);
+        self.recent_drawing.push_front(drawing);
+        self.recent_drawing.truncate(MAX_FRAMES);
     }
+}
 
-    fn describe(&self, stage: usize) -> String {
-        let mut times: Vec<_> = self.recent.iter().map(|times| times[stage]).collect();
-        times.sort();
-        let milliseconds = |time: Option<&Duration>| time.map_or(0.0, |time| time.as_secs_f64() * 1000.0);
-        format!(
-            "median {:.2} ms, slowest {:.2} ms, of the last {}",
-            milliseconds(times.get(times.len() / 2)),
-            milliseconds(times.last()),
-            times.len()
-        )
-    }
+fn summary(times: &VecDeque<Duration>) -> String {
+    let mut times: Vec<_> = times.iter().copied().collect();
+    times.sort();
+    let milliseconds = |time: Option<&Duration>| time.map_or(0.0, |time| time.as_secs_f64() * 1000.0);
+    format!(
+        "median {:.2} ms, slowest {:.2} ms, of the last {}",
+        milliseconds(times.get(times.len() / 2)),
+        milliseconds(times.last()),
+        times.len()
+    )
 }
 
 pub fn facts(renderer: &Renderer, presenter: &dyn Presenter, scale: f64, times: &FrameTimes) -> Vec<Section> {
@@ -60,6 +64,10 @@ pub fn facts(renderer: &Renderer, presenter: &dyn Presenter, scale: f64, times: 
         ("Cell", format!("{} × {} pixels, type at {}", cell.width, cell.height, cell.font_size)),
         ("Fonts", renderer.describe_fonts()),
     ];
-    let frames = [("Shown", times.count.to_string()), ("Composing", times.describe(0)), ("Drawing", times.describe(1))];
+    let frames = [
+        ("Shown", times.count.to_string()),
+        ("Composing", summary(&times.recent_composing)),
+        ("Drawing", summary(&times.recent_drawing)),
+    ];
     vec![section("Graphics", &graphics), section("Text", &grid), section("Frames", &frames)]
 }

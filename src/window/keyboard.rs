@@ -37,6 +37,7 @@ impl KeyPress {
         })
     }
 
+    /// Returns the key as the interface's input, or `None` if it is the desktop's or means nothing.
     pub fn translate(&self, platform: Platform, is_in_terminal: bool) -> Option<Input> {
         // On Linux, the Super key is the desktop's.
         if platform == Platform::Linux && self.modifiers.super_key() {
@@ -63,8 +64,10 @@ impl KeyPress {
     /// Returns the chord of a named key, or of a character key with a modifier other than Shift. AltGr is not Alt.
     fn chord(&self) -> Option<Chord> {
         let held = self.modifiers;
-        let (ctrl, alt, shift, cmd) = (held.control_key(), held.alt_key(), held.shift_key(), held.super_key());
-        let key = match named(&self.logical) {
+        let ctrl = held.control_key();
+        let alt = held.alt_key();
+        let cmd = held.super_key();
+        let key = match named_key(&self.logical) {
             Some(key) => key,
             None if ctrl || alt || cmd => {
                 let zoom = self.character().filter(|sign| (ctrl || cmd) && matches!(sign, '+' | '-'));
@@ -72,7 +75,7 @@ impl KeyPress {
             }
             None => return None,
         };
-        Some(Chord { key, ctrl, alt, shift, cmd })
+        Some(Chord { key, ctrl, alt, shift: held.shift_key(), cmd })
     }
 
     fn character(&self) -> Option<char> {
@@ -107,13 +110,14 @@ impl KeyPress {
     }
 }
 
+/// Returns whether a key does its action only when it goes down, and not when it repeats.
 fn acts_once(input: &Input) -> bool {
     bindings::exact_action(input, &[Scope::Approval, Scope::Review, Scope::Anywhere]).is_some_and(|action| {
         action.is_answer() || matches!(action, Action::Escape | Action::Revert | Action::Stage | Action::CycleMode)
     })
 }
 
-fn named(key: &Logical) -> Option<Key> {
+fn named_key(key: &Logical) -> Option<Key> {
     const FUNCTIONS: [NamedKey; 12] = {
         use NamedKey::*;
         [F1, F2, F3, F4, F5, F6, F7, F8, F9, F10, F11, F12]

@@ -104,8 +104,10 @@ impl EventProxy {
     }
 
     /// Sends an event. It is dropped if the loop is not running: once that has ended, nobody needs to know.
-    fn send(&self, signal: UserEvent) {
-        let _ = self.0.get().map(|proxy| proxy.send_event(signal));
+    fn send(&self, event: UserEvent) {
+        if let Some(proxy) = self.0.get() {
+            let _ = proxy.send_event(event);
+        }
     }
 }
 
@@ -181,7 +183,7 @@ pub fn run(
     let result = match catch_unwind(AssertUnwindSafe(|| event_loop.run_app(&mut frame_loop))) {
         Ok(ending) => ending.context(DISPLAY_LOST),
         Err(panic) => {
-            frame_loop.salvage();
+            frame_loop.save_after_panic();
             Err(if HAS_LOST_DISPLAY.load(Ordering::Relaxed) {
                 anyhow!(DISPLAY_LOST)
             } else {

@@ -3,17 +3,19 @@
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Project;
 use crate::gpu::{Gpu, Renderer, Typeface};
 use crate::protocol::{AgentMessage, ClientHandle};
 use crate::ui::App;
-use crate::ui::effect::{Effect, FileRequest, Reply, Request, RequestId, Screenshot};
+use crate::ui::canvas::grid::Image;
+use crate::ui::effect::{Effect, FileRequest, Reply, Request, RequestId};
 use crate::window::services::{self, Services};
 
 /// How long to wait for one answer from the agent, the highlighter or the fonts.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_SIDE_PIXELS: u32 = 8192;
 
 /// A window that is drawn only to take its picture.
 pub struct OffScreenWindow {
@@ -35,15 +37,20 @@ impl OffScreenWindow {
         let for_agent = waker.clone();
         let for_services = waker.clone();
         link.wake_with(move || for_agent());
-        let services =
-            Services::new(&settings, None, move |id, reply| deliver.send((id, reply)).map_or((), |()| for_services()));
+        let services = Services::new(&settings, None, move |id, reply| {
+            if deliver.send((id, reply)).is_ok() {
+                for_services();
+            }
+        });
         let gpu = Gpu::off_screen()
             .context("no graphics adapter. Install a driver (on Debian: apt install mesa-vulkan-drivers)")?;
         let pixels = size.map(|side| (f64::from(side) * scale).round() as u32);
-        let largest = gpu.device.limits().max_texture_dimension_2d.min(8192);
+        let largest = gpu.device.limits().max_texture_dimension_2d.min(MAX_SIDE_PIXELS);
         ensure!(pixels.iter().all(|side| *side <= largest), "a picture can have {largest} pixels a side at most");
         let typeface = Typeface::load(&settings.window.font);
-        typeface.problem.clone().map_or(Ok(()), |problem| Err(anyhow!(problem)))?;
+        if let Some(problem) = &typeface.problem {
+            bail!("{problem}");
+        }
         let mut renderer = Renderer::new(gpu, waker, typeface);
         let mut app = App::new(status, &settings);
         if let Some(session) = replay {
@@ -55,7 +62,7 @@ impl OffScreenWindow {
     }
 
     /// Returns the window's picture, once all that it has asked for has come.
-    pub fn picture(&mut self) -> Result<Screenshot> {
+    pub fn picture(&mut self) -> Result<Image> {
         let mut unanswered = 0;
         loop {
             for message in self.link.drain() {
@@ -73,7 +80,7 @@ impl OffScreenWindow {
                 self.renderer.update(frame.panes, background);
                 let image = self.renderer.image()?;
                 if !self.renderer.is_waiting_for_fonts() {
-                    return Ok(Screenshot { width: image.width, pixels: image.pixels });
+                    return Ok(image);
                 }
             }
             self.woken.recv_timeout(ANSWER_TIMEOUT).context("the session did not load")?;

@@ -23,22 +23,22 @@ impl OpenProject {
     pub fn new(
         Project { settings, status, link, replay }: Project,
         number: u32,
-        recalled: &Preferences,
+        preferences: &Preferences,
         event_proxy: &EventProxy,
         wayland: Option<Wayland>,
     ) -> Self {
-        let waking = event_proxy.clone();
-        let replying = event_proxy.clone();
-        link.wake_with(move || waking.send(UserEvent::Wake));
+        let for_agent = event_proxy.clone();
+        let for_services = event_proxy.clone();
+        link.wake_with(move || for_agent.send(UserEvent::Wake));
         let services =
-            Services::new(&settings, wayland, move |id, reply| replying.send(UserEvent::Reply(number, id, reply)));
+            Services::new(&settings, wayland, move |id, reply| for_services.send(UserEvent::Reply(number, id, reply)));
         let mut app = App::new(status, &settings);
         if let Some(session) = replay {
             app.replay_only(session);
         }
-        let showing = event_proxy.clone();
-        app.wake_with(Arc::new(move || showing.send(UserEvent::TerminalOutput)));
-        app.configure(&settings, recalled);
+        let for_terminals = event_proxy.clone();
+        app.wake_with(Arc::new(move || for_terminals.send(UserEvent::TerminalOutput)));
+        app.configure(&settings, preferences);
         if settings.is_home_or_root() && !app.is_replay_only() {
             app.confirm_workspace();
         }
@@ -49,7 +49,7 @@ impl OpenProject {
 
     /// Makes a file request that does not come from the interface.
     pub fn file(&mut self, request: FileRequest) {
-        self.services.request(RequestId(0), Request::File(request));
+        self.services.request(RequestId::UNASKED, Request::File(request));
     }
 
     /// Records this as the last used project, unless it is remote, only replayed, the home folder or `/`.

@@ -7,6 +7,10 @@ use anyhow::{Context, Result};
 use winit::dpi::{LogicalSize, PhysicalPosition, PhysicalSize};
 use winit::event::{ElementState, Ime, Modifiers, MouseButton, MouseScrollDelta, WindowEvent};
 use winit::event_loop::{ActiveEventLoop, EventLoopProxy};
+#[cfg(not(target_os = "macos"))]
+use winit::platform::{startup_notify::WindowAttributesExtStartupNotify, x11::WindowAttributesExtX11};
+#[cfg(not(target_os = "macos"))]
+use winit::window::ActivationToken;
 use winit::window::{CursorIcon, Fullscreen, Window};
 
 use super::UserEvent;
@@ -17,20 +21,22 @@ use super::title_bar::TitleBar;
 use crate::gpu::{Geometry, Presenter};
 use crate::ui::canvas::frame::{Frame, Point, PointerShape};
 use crate::ui::input::{Input, Platform, Preedit};
-use crate::window::services::APPLICATION as NAME;
+use crate::window::services::APPLICATION;
 
 const ROWS_PER_NOTCH: f64 = 3.0;
+/// A display that states a lower rate is not believed.
+const MIN_REFRESH_MILLIHERTZ: u32 = 20_000;
 /// The time between frames on a display that does not tell its rate.
-pub const DEFAULT_PACE: Duration = Duration::from_micros(16_667);
+pub const DEFAULT_FRAME_INTERVAL: Duration = Duration::from_micros(16_667);
 
 /// Shrinks a size that is too large for the screen, leaving room for the window's frame and the desktop's panels. A
 /// Wayland compositor sees to that itself.
-fn fitted([width, height]: [u32; 2], event_loop: &ActiveEventLoop) -> [u32; 2] {
+fn fit_to_screen([width, height]: [u32; 2], event_loop: &ActiveEventLoop) -> [u32; 2] {
     let monitors = event_loop.available_monitors().filter(|_| WindowSystem::of(event_loop) != WindowSystem::Wayland);
     let sizes = monitors.map(|monitor| monitor.size().to_logical::<u32>(monitor.scale_factor()));
     match sizes.filter(|size| size.height > 0).max_by_key(|size| size.height) {
-        Some(presenter) if width > presenter.width || height > presenter.height => {
-            [width.min(presenter.width * 9 / 10), height.min(presenter.height * 17 / 20)]
+        Some(screen) if width > screen.width || height > screen.height => {
+            [width.min(screen.width * 9 / 10), height.min(screen.height * 17 / 20)]
         }
         _ => [width, height],
     }
@@ -43,12 +49,12 @@ pub struct OsWindow {
     pub window: Arc<Window>,
     pub accessibility: Accessibility,
     /// The time between two of the display's frames.
-    pub pace: Duration,
+    pub frame_interval: Duration,
     modifiers: Modifiers,
     pointer: Point,
     pointer_shape: PointerShape,
     /// What a touchpad has sent that is less than a pixel.
-    wheel_rest: f64,
+    wheel_remainder: f64,
     composing: bool,
     title_bar: TitleBar,
     /// The left and top of the text cursor in pixels, as the input method was last told.
@@ -65,18 +71,18 @@ impl OsWindow {
     ) -> Result<Self> {
         // AccessKit's adapter has to exist before the window is first shown.
         let attributes = Window::default_attributes()
-            .with_title(NAME)
-            .with_inner_size(LogicalSize::<u32>::from(fitted(placement.size, event_loop)))
+            .with_title(APPLICATION)
+            .with_inner_size(LogicalSize::<u32>::from(fit_to_screen(placement.size, event_loop)))
             .with_maximized(placement.maximised)
             .with_fullscreen(placement.full_screen.then_some(Fullscreen::Borderless(None)))
             .with_visible(false);
         #[cfg(not(target_os = "macos"))]
-        let attributes = winit::platform::x11::WindowAttributesExtX11::with_name(attributes, NAME, NAME);
+        let attributes = attributes.with_name(APPLICATION, APPLICATION);
         #[cfg(not(target_os = "macos"))]
-        let attributes = token
-            .into_iter()
-            .map(winit::window::ActivationToken::from_raw)
-            .fold(attributes, winit::platform::startup_notify::WindowAttributesExtStartupNotify::with_activation_token);
+        let attributes = match token {
+            Some(token) => attributes.with_activation_token(ActivationToken::from_raw(token)),
+            None => attributes,
+        };
         let window = event_loop
             .create_window(attributes)
             .with_context(|| format!("cannot open a window; {}", super::WITHOUT_WINDOW))?;
@@ -88,14 +94,14 @@ impl OsWindow {
         window.set_visible(true);
         Ok(Self {
             presenter: None,
-            title_bar: TitleBar::new(window.clone(), NAME, waker),
+            title_bar: TitleBar::new(window.clone(), APPLICATION, waker),
             window,
             accessibility,
-            pace: DEFAULT_PACE,
+            frame_interval: DEFAULT_FRAME_INTERVAL,
             modifiers: Modifiers::default(),
             pointer: Point::default(),
             pointer_shape: PointerShape::Arrow,
-            wheel_rest: 0.0,
+            wheel_remainder: 0.0,
             composing: false,
             caret: None,
         })
@@ -104,9 +110,12 @@ impl OsWindow {
     /// Reads the display's refresh rate again, as the window may be on another display now.
     pub fn note_display(&mut self) {
         let rate = self.window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
-        self.pace = rate.filter(|rate| *rate >= 20_000).map_or(DEFAULT_PACE, |rate| Duration::from_secs(1000) / rate);
+        self.frame_interval = rate
+            .filter(|rate| *rate >= MIN_REFRESH_MILLIHERTZ)
+            .map_or(DEFAULT_FRAME_INTERVAL, |rate| Duration::from_secs(1000) / rate);
     }
 
+    /// Returns the interface's input for one of winit's events, if there is any.
     pub fn input(&mut self, event: WindowEvent, geometry: Geometry, is_in_terminal: bool) -> Option<Input> {
         match event {
             WindowEvent::ModifiersChanged(modifiers) => self.modifiers = modifiers,
@@ -151,8 +160,8 @@ impl OsWindow {
                     }
                     MouseScrollDelta::PixelDelta(pixels) => pixels.y,
                 };
-                let downwards = self.wheel_rest - upwards;
-                self.wheel_rest = downwards.fract();
+                let downwards = self.wheel_remainder - upwards;
+                self.wheel_remainder = downwards.fract();
                 return Some(Input::Wheel { point: self.pointer, pixels: downwards as isize });
             }
             _ => {}
@@ -172,9 +181,10 @@ impl OsWindow {
             });
         }
         let caret = frame.caret.map(|caret| geometry.pixels(caret.columns(), caret.y..caret.bottom()));
-        if let Some(area) =
-            caret.filter(|area| self.caret.replace([area.left, area.top]) != Some([area.left, area.top]))
+        if let Some(area) = caret
+            && self.caret != Some([area.left, area.top])
         {
+            self.caret = Some([area.left, area.top]);
             // X11 takes one point, under which the candidates go.
             let top = if WindowSystem::of(&*self.window) == WindowSystem::X11 { area.bottom } else { area.top };
             self.window.set_ime_cursor_area(

@@ -6,9 +6,9 @@ use winit::window::{Theme, Window};
 
 #[cfg(target_os = "linux")]
 use super::desktop::title_overlay::{OverlaidTitle, TitleOverlay};
-use crate::gpu::Waker;
 use crate::ui::canvas::frame::Frame;
 use crate::ui::input::Platform;
+use crate::util::Waker;
 
 /// What the window system was last told about a window's title bar.
 pub struct TitleBar {

@@ -6,7 +6,7 @@ use super::transfer::{Transfer, is_linear};
 use crate::gpu::draw::pipeline;
 use crate::gpu::geometry::PixelRect;
 use crate::gpu::{Gpu, Renderer};
-use crate::ui::canvas::grid::Rgb;
+use crate::ui::canvas::grid::Image;
 
 /// The most bytes that are read at once. A driver keeps the memory of a buffer, and a whole window's is megabytes.
 const BATCH_BYTES: usize = 512 << 10;
@@ -83,20 +83,6 @@ fn read_batch(
         }
     }
     Ok(())
-}
-
-/// A whole frame's pixels in main memory.
-#[derive(PartialEq)]
-pub struct Image {
-    pub width: usize,
-    /// The pixels row by row, as `0x00RRGGBB`.
-    pub pixels: Vec<u32>,
-}
-
-impl Image {
-    pub fn at(&self, x: i32, y: i32) -> Rgb {
-        Rgb::hex(self.pixels[y as usize * self.width + x as usize])
-    }
 }
 
 impl Renderer {

@@ -6,7 +6,7 @@ use cosmic_text::FontSystem;
 use cosmic_text::fontdb::{Database, Source};
 use unicode_properties::{EmojiStatus, UnicodeEmoji};
 
-pub const FAMILY: &str = "JetBrains Mono";
+pub const BUNDLED_FAMILY: &str = "JetBrains Mono";
 const EMOJI_FAMILIES: [&str; 4] = ["Noto Color Emoji", "Apple Color Emoji", "Twemoji", "JoyPixels"];
 
 static FACES: [&[u8]; 4] = [
@@ -25,7 +25,7 @@ pub fn bundled() -> Database {
     database
 }
 
-pub fn system(database: Database) -> FontSystem {
+pub fn font_system(database: Database) -> FontSystem {
     FontSystem::new_with_locale_and_db(locale(), database)
 }
 
@@ -34,13 +34,13 @@ pub fn system(database: Database) -> FontSystem {
 pub fn with_system_fonts(mut database: Database) -> FontSystem {
     database.load_system_fonts();
     let is_installed_copy = |face: &&cosmic_text::fontdb::FaceInfo| {
-        !matches!(face.source, Source::Binary(_)) && face.families.iter().any(|(name, _)| name == FAMILY)
+        !matches!(face.source, Source::Binary(_)) && face.families.iter().any(|(name, _)| name == BUNDLED_FAMILY)
     };
     let copies: Vec<_> = database.faces().filter(is_installed_copy).map(|face| face.id).collect();
     for id in copies {
         database.remove_face(id);
     }
-    system(database)
+    font_system(database)
 }
 
 /// Returns the family for emoji. Left to itself, fallback finds monochrome fonts first for many of them.
@@ -60,7 +60,7 @@ pub fn desktop_family(database: &Database) -> &'static str {
 
 fn first_installed(database: &Database, families: &[&'static str]) -> &'static str {
     let installed = |family: &&str| database.faces().any(|face| face.families.iter().any(|(name, _)| name == family));
-    families.iter().copied().find(installed).unwrap_or(FAMILY)
+    families.iter().copied().find(installed).unwrap_or(BUNDLED_FAMILY)
 }
 
 pub fn is_arabic(text: &str) -> bool {
@@ -68,10 +68,10 @@ pub fn is_arabic(text: &str) -> bool {
 }
 
 pub fn describe(family: &str, database: &Database) -> String {
-    let own = format!("{family}{}", if family == FAMILY { " (bundled)" } else { "" });
+    let own = format!("{family}{}", if family == BUNDLED_FAMILY { " (bundled)" } else { "" });
     match (database.len().saturating_sub(FACES.len()), emoji_family(database)) {
         (0, _) => format!("{own}; no system font loaded yet"),
-        (faces, FAMILY) => format!("{own}; {faces} system faces; no colour emoji font"),
+        (faces, BUNDLED_FAMILY) => format!("{own}; {faces} system faces; no colour emoji font"),
         (faces, emoji) => format!("{own}; {faces} system faces; {emoji}"),
     }
 }
@@ -85,9 +85,9 @@ pub fn survey() -> (String, Vec<(&'static str, &'static str)>) {
         .any(|(id, weight)| fonts.get_font(id, weight).is_some_and(|font| font.as_swash().charmap().map('日') != 0));
     let wanted = [
         (has_han, ("Chinese and Japanese", "fonts-noto-cjk")),
-        (emoji_family(fonts.db()) != FAMILY, ("colour emoji", "fonts-noto-color-emoji")),
+        (emoji_family(fonts.db()) != BUNDLED_FAMILY, ("colour emoji", "fonts-noto-color-emoji")),
     ];
-    let found = format!("{FAMILY} (bundled); system faces: {}", fonts.db().len().saturating_sub(FACES.len()));
+    let found = format!("{BUNDLED_FAMILY} (bundled); system faces: {}", fonts.db().len().saturating_sub(FACES.len()));
     (found, wanted.into_iter().filter(|(is_there, _)| !is_there).map(|(_, missing)| missing).collect())
 }
 

@@ -8,18 +8,19 @@ use glyphon::{
     TextAtlas, TextBounds, TextRenderer,
 };
 
-use super::shaper::{Letters, Shape, Shaped, Shaper, Text, Waker};
+use super::shaper::{Letters, Shape, Shaped, Shaper, Text};
 use super::sprites;
 use crate::gpu::damage::Damage;
 use crate::gpu::draw::scene::Glyph;
 use crate::gpu::geometry::{CellMetrics, Geometry, PixelRect};
 use crate::gpu::{Gpu, RenderStats, Typeface};
 use crate::ui::canvas::grid::Rgb;
+use crate::util::Waker;
 
 /// The size of glyphon's vertex data for one glyph.
 const BYTES_PER_GLYPH: usize = 28;
 /// A distance in pixels that is beyond any window.
-const FAR: i32 = 1 << 14;
+const FAR_PIXELS: i32 = 1 << 14;
 
 /// Whether a cluster's ink reaches into the cells beside its own.
 #[derive(Clone, Copy, Default)]
@@ -32,6 +33,7 @@ pub struct Overhang {
 pub struct GlyphRenderer {
     /// Cells left blank until their font is found.
     pub waiting: Damage,
+    /// The fonts from which glyphs are rasterised: the typeface, and the system's once the shaper has needed them.
     pub raster_fonts: FontSystem,
     /// A count that rises when shapes are forgotten, after which a glyph may have to wait for its font again.
     pub epoch: usize,
@@ -76,7 +78,7 @@ fn inked_columns(image: &SwashImage) -> impl Iterator<Item = i32> {
 }
 
 /// Returns how far the ink reaches from the left of the first cell, if that is the same in every place.
-fn steady_ink(shaped: &Shaped, fonts: &mut FontSystem, swash: &mut SwashCache) -> Option<Range<i32>> {
+fn ink_extent(shaped: &Shaped, fonts: &mut FontSystem, swash: &mut SwashCache) -> Option<Range<i32>> {
     shaped.buffer.layout_runs().flat_map(|run| run.glyphs).try_fold(0..0, |inked, glyph| {
         let at = |[x, y]: [i32; 2]| {
             let glyph = glyph.physical((shaped.offset[0] + x as f32, shaped.offset[1] + y as f32), shaped.scale);
@@ -84,7 +86,7 @@ fn steady_ink(shaped: &Shaped, fonts: &mut FontSystem, swash: &mut SwashCache) -
         };
         let near @ (key, left, _) = at([0, 0]);
         // A fraction of a pixel can be rounded differently from place to place, and most so far away.
-        let is_steady = [[FAR, FAR], [-FAR, 0]].map(at) == [near; 2];
+        let is_steady = [[FAR_PIXELS, FAR_PIXELS], [-FAR_PIXELS, 0]].map(at) == [near; 2];
         let image = swash.get_image_uncached(fonts, key);
         let widen = |inked: Range<i32>, x: i32| inked.start.min(left + x)..inked.end.max(left + x + 1);
         is_steady.then(|| image.iter().flat_map(inked_columns).fold(inked, widen))
@@ -137,7 +139,7 @@ impl GlyphRenderer {
         let index = self.shaper.find(&text)?;
         let ink = match &self.shaper.shapes[index] {
             Shape::Glyphs(shaped) => {
-                shaped.ink.get_or_init(|| steady_ink(shaped, &mut self.raster_fonts, &mut self.swash)).clone()?
+                shaped.ink.get_or_init(|| ink_extent(shaped, &mut self.raster_fonts, &mut self.swash)).clone()?
             }
             Shape::Narrowed(word) => word.area.left..word.area.right,
         };
@@ -145,7 +147,7 @@ impl GlyphRenderer {
     }
 
     /// Prepares the glyphs for drawing. Returns `false` only if they do not fit the largest texture there can be.
-    pub fn prepare(&mut self, gpu: &Gpu, glyphs: &[Glyph], geometry: Geometry, work: &mut RenderStats) -> bool {
+    pub fn prepare(&mut self, gpu: &Gpu, glyphs: &[Glyph], geometry: Geometry, stats: &mut RenderStats) -> bool {
         let cell = geometry.cell;
         let mut ready = Vec::with_capacity(glyphs.len());
         for glyph in glyphs {
@@ -166,9 +168,9 @@ impl GlyphRenderer {
                 self.waiting.add_pixels(glyph.bounds, geometry);
             }
         }
-        work.clusters_shaped = self.shaper.shaped;
-        work.glyphs_drawn += glyphs.len();
-        work.bytes_uploaded += glyphs.len() * BYTES_PER_GLYPH;
+        stats.clusters_shaped = self.shaper.clusters_shaped;
+        stats.glyphs_drawn += glyphs.len();
+        stats.bytes_uploaded += glyphs.len() * BYTES_PER_GLYPH;
 
         let no_text = Buffer::new_empty(Metrics::new(1.0, 1.0));
         let shapes = &self.shaper.shapes;

@@ -10,7 +10,7 @@ use crate::gpu::geometry::{CellMetrics, PixelRect};
 
 /// No word has more glyphs. This limit and the next keep a mask quick to make, and small enough for any atlas.
 const MAX_GLYPHS: usize = 64;
-const MAX_WIDTH: i32 = 1024;
+const MAX_WIDTH_PIXELS: i32 = 1024;
 
 /// The ink of several glyphs as one coverage mask.
 pub struct NarrowedWord {
@@ -30,14 +30,14 @@ impl NarrowedWord {
     ) -> Option<Self> {
         let line = shaped.buffer.layout_runs().next()?;
         let right = (cells as i32 + 1) * cell.width;
-        if line.glyphs.len() > MAX_GLYPHS || right > MAX_WIDTH {
+        if line.glyphs.len() > MAX_GLYPHS || right > MAX_WIDTH_PIXELS {
             return None;
         }
         let narrowing = shaped.scale;
         let baseline = line.line_y.round();
         let offset = ((shaped.offset[0] / narrowing).round(), cell.baseline as f32 - baseline);
         let right = (right as f32 / narrowing) as i32;
-        let mut dots = Vec::new();
+        let mut pixels = Vec::new();
         for glyph in line.glyphs.iter().map(|glyph| glyph.physical(offset, 1.0)) {
             let Some(image) = swash.get_image_uncached(fonts, glyph.cache_key) else { continue };
             if image.content != SwashContent::Mask {
@@ -46,20 +46,20 @@ impl NarrowedWord {
             let left = glyph.x + image.placement.left;
             let width = image.placement.width as i32;
             let top = glyph.y + baseline as i32 - image.placement.top;
-            dots.extend((0..).zip(&image.data).map(|(index, fg)| (left + index % width, top + index / width, *fg)));
+            pixels.extend((0..).zip(&image.data).map(|(index, ink)| (left + index % width, top + index / width, *ink)));
         }
-        dots.retain(|(x, y, fg)| *fg > 0 && (-cell.width..right).contains(x) && (0..cell.height).contains(y));
-        let across = dots.iter().map(|(x, ..)| *x);
-        let down = dots.iter().map(|(_, y, _)| *y);
+        pixels.retain(|(x, y, ink)| *ink > 0 && (-cell.width..right).contains(x) && (0..cell.height).contains(y));
+        let across = pixels.iter().map(|(x, ..)| *x);
+        let down = pixels.iter().map(|(_, y, _)| *y);
         let left = across.clone().min()?;
         let top = down.clone().min()?;
         let area = PixelRect { left, top, right: across.max()? + 1, bottom: down.max()? + 1 };
         let width = area.right - left;
         let mut coverage = vec![0; (width * (area.bottom - top)) as usize];
-        for (x, y, fg) in dots {
+        for (x, y, ink) in pixels {
             // Coverage adds up as if one glyph were drawn over the other.
             let below = &mut coverage[((y - top) * width + x - left) as usize];
-            *below += ((u16::from(u8::MAX - *below) * u16::from(fg) + 127) / 255) as u8;
+            *below += ((u16::from(u8::MAX - *below) * u16::from(ink) + 127) / 255) as u8;
         }
         Some(Self { area, coverage }.narrowed(narrowing))
     }

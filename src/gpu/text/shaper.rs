@@ -6,7 +6,6 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use cosmic_text::fontdb::Database;
@@ -18,13 +17,13 @@ use super::narrowed_word::NarrowedWord;
 use crate::gpu::Typeface;
 use crate::gpu::geometry::CellMetrics;
 use crate::ui::canvas::grid::{Face, INDIC};
+use crate::util::Waker;
 
-const SHAPES_KEPT: usize = 16384;
+const MAX_SHAPES: usize = 16384;
+/// The fallback thread shapes so many more texts before it wakes the window, if they are waiting.
+const MAX_JOBS_PER_WAKE: usize = 256;
 /// How many cells a symbol before a blank may fill. The rest keeps it apart from the next word.
-const ROOMY_CELLS: f32 = 1.9;
-
-/// A callback that another thread calls when there is something new to draw.
-pub type Waker = Arc<dyn Fn() + Send + Sync>;
+const WIDE_SYMBOL_CELLS: f32 = 1.9;
 
 /// The characters of a cluster or a word. A single one needs no allocation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -88,7 +87,9 @@ impl Shape {
     }
 }
 
-enum Finding {
+/// What the fallback thread sends back.
+enum FallbackResult {
+    /// The system's fonts, which come before any shape that uses them.
     Fonts(Database),
     Shape(Text<'static>, CellMetrics, Shape),
 }
@@ -96,7 +97,7 @@ enum Finding {
 /// The cache of shaped texts, with the thread that finds fallback fonts.
 pub struct Shaper {
     /// How many clusters have been shaped so far.
-    pub shaped: usize,
+    pub clusters_shaped: usize,
     /// The typeface alone, so that shaping here never searches the disk.
     fonts: FontSystem,
     swash: SwashCache,
@@ -109,18 +110,19 @@ pub struct Shaper {
     is_full: bool,
     metrics: CellMetrics,
     waker: Waker,
-    fallback: Option<Fallback>,
+    fallback: Option<FallbackThread>,
 }
 
-struct Fallback {
+/// The channels to the thread that shapes with the system's fonts.
+struct FallbackThread {
     jobs: Sender<(Text<'static>, CellMetrics)>,
-    findings: Receiver<Finding>,
+    results: Receiver<FallbackResult>,
 }
 
 impl Shaper {
     pub fn new(typeface: &Typeface, waker: Waker) -> Self {
         Self {
-            shaped: 0,
+            clusters_shaped: 0,
             fonts: typeface.fonts(),
             family: typeface.family.clone(),
             swash: SwashCache::new(),
@@ -142,7 +144,7 @@ impl Shaper {
             self.indices.retain(|_, index| index.is_none() && !is_resized);
             self.shapes.clear();
         }
-        self.is_full = self.shapes.len() > SHAPES_KEPT;
+        self.is_full = self.shapes.len() > MAX_SHAPES;
         forgets
     }
 
@@ -153,37 +155,45 @@ impl Shaper {
 
     #[cold]
     fn add(&mut self, text: &Text) -> Option<usize> {
-        let own = (!fonts::is_emoji(&text.string(), text.cells))
-            .then(|| shape(&mut self.fonts, text, &self.family, self.metrics, self.family != fonts::FAMILY));
-        let own =
-            own.filter(|shape| shape.buffer.layout_runs().flat_map(|run| run.glyphs).all(|glyph| glyph.glyph_id != 0));
-        if own.is_none() {
-            let fallback =
-                self.fallback.get_or_insert_with(|| Fallback::start(self.fonts.db().clone(), self.waker.clone()));
-            // Without the thread, the cluster stays blank.
-            let _ = fallback.jobs.send((text.owned(), self.metrics));
-        }
-        let index = own.map(|shaped| {
-            self.shapes.push(Shape::new(shaped, text, self.metrics, &mut self.fonts, &mut self.swash));
-            self.shapes.len() - 1
-        });
+        let index = match self.shape_in_typeface(text) {
+            Some(shaped) => {
+                self.shapes.push(Shape::new(shaped, text, self.metrics, &mut self.fonts, &mut self.swash));
+                Some(self.shapes.len() - 1)
+            }
+            None => {
+                let start = || FallbackThread::start(self.fonts.db().clone(), self.waker.clone());
+                // Without the thread, the cluster stays blank.
+                let _ = self.fallback.get_or_insert_with(start).jobs.send((text.owned(), self.metrics));
+                None
+            }
+        };
         self.indices.insert(text.owned(), index);
-        self.shaped += 1;
+        self.clusters_shaped += 1;
         index
     }
 
-    /// Takes in what the fallback thread has found, and says whether there was anything.
+    /// Shapes a text in the grid's own typeface. Returns `None` for an emoji, and if the typeface lacks a glyph.
+    fn shape_in_typeface(&mut self, text: &Text) -> Option<Shaped> {
+        if fonts::is_emoji(&text.string(), text.cells) {
+            return None;
+        }
+        let shaped = shape(&mut self.fonts, text, &self.family, self.metrics, self.family != fonts::BUNDLED_FAMILY);
+        let has_every_glyph = shaped.buffer.layout_runs().flat_map(|run| run.glyphs).all(|glyph| glyph.glyph_id != 0);
+        has_every_glyph.then_some(shaped)
+    }
+
+    /// Takes in what the fallback thread has found, and returns whether there was anything.
     /// `system_fonts` is for rasterising its shapes.
     pub fn collect(&mut self, system_fonts: &mut FontSystem) -> bool {
         let mut found = false;
-        for finding in self.fallback.iter().flat_map(|fallback| fallback.findings.try_iter()) {
-            match finding {
-                Finding::Fonts(database) => *system_fonts.db_mut() = database,
-                Finding::Shape(text, metrics, shape) if metrics == self.metrics => {
+        for result in self.fallback.iter().flat_map(|fallback| fallback.results.try_iter()) {
+            match result {
+                FallbackResult::Fonts(database) => *system_fonts.db_mut() = database,
+                FallbackResult::Shape(text, metrics, shape) if metrics == self.metrics => {
                     self.indices.insert(text, Some(self.shapes.len()));
                     self.shapes.push(shape);
                 }
-                Finding::Shape(..) => {}
+                FallbackResult::Shape(..) => {}
             }
             found = true;
         }
@@ -191,33 +201,34 @@ impl Shaper {
     }
 }
 
-impl Fallback {
+impl FallbackThread {
     /// Starts the thread, which scans the system's fonts. Only a session that shows text that needs them pays for that.
     fn start(bundled: Database, waker: Waker) -> Self {
         let (jobs, queue) = mpsc::channel::<(Text, CellMetrics)>();
-        let (found, findings) = mpsc::channel();
+        let (found, results) = mpsc::channel();
         let work = move || {
             let mut system = fonts::with_system_fonts(bundled);
             let mut swash = SwashCache::new();
             let emoji = fonts::emoji_family(system.db());
             let arabic = fonts::arabic_family(system.db());
-            found.send(Finding::Fonts(system.db().clone())).ok()?;
+            found.send(FallbackResult::Fonts(system.db().clone())).ok()?;
             loop {
-                for (text, metrics) in [queue.recv().ok()?].into_iter().chain(queue.try_iter().take(256)) {
+                for (text, metrics) in [queue.recv().ok()?].into_iter().chain(queue.try_iter().take(MAX_JOBS_PER_WAKE))
+                {
                     let shaped = if fonts::is_emoji(&text.string(), text.cells) {
                         shape(&mut system, &Text { face: Face::default(), ..text.clone() }, emoji, metrics, true)
                     } else {
-                        let family = if fonts::is_arabic(&text.string()) { arabic } else { fonts::FAMILY };
+                        let family = if fonts::is_arabic(&text.string()) { arabic } else { fonts::BUNDLED_FAMILY };
                         shape(&mut system, &text, family, metrics, true)
                     };
                     let shape = Shape::new(shaped, &text, metrics, &mut system, &mut swash);
-                    found.send(Finding::Shape(text, metrics, shape)).ok()?;
+                    found.send(FallbackResult::Shape(text, metrics, shape)).ok()?;
                 }
                 waker();
             }
         };
         let _ = std::thread::Builder::new().name("fonts".to_owned()).spawn::<_, Option<()>>(work);
-        Self { jobs, findings }
+        Self { jobs, results }
     }
 }
 
@@ -251,7 +262,7 @@ fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics
     let line = buffer.layout_runs().next();
     let (width, baseline) = line.as_ref().map_or((0.0, 0.0), |line| (line.line_w, line.line_y));
     let left = line.and_then(|line| line.glyphs.iter().map(|glyph| glyph.x).reduce(f32::min)).unwrap_or(0.0);
-    let widest = if text.has_room_after { room * ROOMY_CELLS } else { room };
+    let widest = if text.has_room_after { room * WIDE_SYMBOL_CELLS } else { room };
     let scale = if shrink && width > widest { widest / width } else { 1.0 };
     let margin = (room - width * scale) / 2.0;
     // A symbol that takes the blank after it must leave the cell before it alone.
@@ -262,6 +273,8 @@ fn shape(fonts: &mut FontSystem, text: &Text, family: &str, metrics: CellMetrics
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
 
     #[test]
@@ -272,14 +285,14 @@ mod tests {
         let text =
             |letter, cells| Text { letters: Letters::One(letter), face: Face::default(), cells, has_room_after: false };
         assert_eq!(shaper.find(&text('א', 1)), None);
-        assert!((1..=SHAPES_KEPT).all(|cells| shaper.find(&text('a', cells)).is_some()));
+        assert!((1..=MAX_SHAPES).all(|cells| shaper.find(&text('a', cells)).is_some()));
         assert_eq!([(); 2].map(|()| shaper.begin_frame(metrics)), [false; 2]);
         shaper.find(&text('b', 1));
         assert_eq!([(); 3].map(|()| shaper.begin_frame(metrics)), [false, true, false]);
 
-        let before = shaper.shaped;
-        assert_eq!((shaper.find(&text('א', 1)), shaper.shaped), (None, before));
+        let before = shaper.clusters_shaped;
+        assert_eq!((shaper.find(&text('א', 1)), shaper.clusters_shaped), (None, before));
         assert!(shaper.begin_frame(typeface.cell(2.0)));
-        assert_eq!((shaper.find(&text('א', 1)), shaper.shaped), (None, before + 1));
+        assert_eq!((shaper.find(&text('א', 1)), shaper.clusters_shaped), (None, before + 1));
     }
 }

@@ -29,10 +29,10 @@ impl Typeface {
     /// Loads the font in the settings, or else the bundled one. A named family costs a scan of the system's fonts.
     pub fn load(font: &Font) -> Self {
         let faces = fonts::bundled();
-        let family = fonts::FAMILY.to_owned();
+        let family = fonts::BUNDLED_FAMILY.to_owned();
         let bundled =
             Self { faces, family, font: font.clone(), advance: 0.6, ascent: 1.02, descent: 0.3, problem: None };
-        match font.family.as_ref().filter(|family| !family.eq_ignore_ascii_case(fonts::FAMILY)) {
+        match font.family.as_ref().filter(|family| !family.eq_ignore_ascii_case(fonts::BUNDLED_FAMILY)) {
             None => bundled,
             Some(family) => bundled.with_family(family).unwrap_or_else(|| Self {
                 problem: Some(format!(
@@ -43,6 +43,7 @@ impl Typeface {
         }
     }
 
+    /// Returns this typeface with an installed family, unless that is missing or has measures that fit no cell.
     fn with_family(&self, wanted: &str) -> Option<Self> {
         let mut system = Database::new();
         let mut faces = self.faces.clone();
@@ -55,10 +56,11 @@ impl Typeface {
             }
         }
         let family = family?;
-        let mut fonts = fonts::system(faces.clone());
+        let mut fonts = fonts::font_system(faces.clone());
         let regular = faces.query(&Query { families: &[Family::Name(&family)], ..Query::default() })?;
         let font = fonts.get_font(regular, faces.face(regular)?.weight)?;
-        let (font, metrics) = (font.as_swash(), font.as_swash().metrics(&[]).scale(1.0));
+        let font = font.as_swash();
+        let metrics = font.metrics(&[]).scale(1.0);
         let advance = font.glyph_metrics(&[]).scale(1.0).advance_width(font.charmap().map('0'));
         let [advance, ascent, descent] = [advance, metrics.ascent, metrics.descent.abs()].map(f64::from);
         let is_sane = (0.2..2.0).contains(&advance) && (0.5..3.0).contains(&(ascent + descent));
@@ -66,7 +68,7 @@ impl Typeface {
     }
 
     pub fn fonts(&self) -> FontSystem {
-        fonts::system(self.faces.clone())
+        fonts::font_system(self.faces.clone())
     }
 
     pub fn cell(&self, scale: f64) -> CellMetrics {

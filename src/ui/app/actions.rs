@@ -2,7 +2,6 @@
 
 use super::layout::sidebar_fits;
 use super::{App, Focus};
-use crate::config::expanded;
 use crate::protocol::{
     AfterCancel, Capability, Command, CommandKind, Connection, Delivery, Handler, Notice, Op, Parsed, invoke,
     slash_words,
@@ -26,7 +25,9 @@ impl App {
     pub(super) fn act(&mut self, action: Action, argument: &str) {
         // A stop that follows a switch is not meant for the session that is still on the screen.
         let working = self.session.is_working() && !self.session.is_switching();
-        self.awaits_dialog |= commands::for_action(action, &self.context.commands).is_some();
+        if commands::for_action(action, &self.context.commands).is_some() {
+            self.layers.set_awaits_answer(true);
+        }
         match action {
             Action::NewWorktree => self.start_in_worktree(argument),
             _ if let Some(command) = commands::for_action(action, &self.context.commands).cloned()
@@ -64,14 +65,12 @@ impl App {
             Action::Quit | Action::DeleteOrQuit => {
                 let jobs = self.shell_jobs();
                 match Confirm::quit(&self.session.state, self.session.is_working(), &jobs, &self.context) {
-                    Some(question) => self.confirm(question),
+                    Some(question) => self.layers.confirm(question),
                     None => self.context.outbox.effects.push(Effect::Quit),
                 }
             }
 
-            Action::Help => {
-                self.layers.push(Box::new(InfoDialog::help(&self.session.state.status, &self.context.commands)))
-            }
+            Action::Help => self.layers.open(InfoDialog::help(&self.session.state.status, &self.context.commands)),
             Action::Palette => {
                 let mut own =
                     if self.focus == Focus::Viewer { self.session.tabs.active().menu(None) } else { Vec::new() };
@@ -79,24 +78,17 @@ impl App {
                 if !self.session.tabs.transcript.list.shell_blocks(false).is_empty() {
                     own.push(Item::for_action("Put the reply's shell block on the command line", Action::BlockToShell));
                 }
-                self.layers.push(Box::new(Picker::palette(
-                    own,
-                    &self.context.commands,
-                    &self.session.state.status,
-                    has_draft,
-                )));
+                self.layers.open(Picker::palette(own, &self.context.commands, &self.session.state.status, has_draft));
             }
-            Action::Find => self.layers.push(Box::new(FindBar::default())),
-            Action::InspectRenderer => self.layers.push(Box::new(InfoDialog::renderer())),
+            Action::Find => self.layers.open(FindBar::default()),
+            Action::InspectRenderer => self.layers.open(InfoDialog::renderer()),
             Action::ChooseTheme => self.ask_for_theme(argument),
-            Action::TestCard => self.layers.push(Box::new(TestCard::default())),
+            Action::TestCard => self.layers.open(TestCard::default()),
             Action::Present => self.set_presenting(!self.is_presenting()),
             Action::ShowKeys => self.toggle_key_display(),
             Action::Replay => self.start_replay(argument),
             Action::Screenshot => {
-                let file = Some(path_in(argument))
-                    .filter(|path| !path.is_empty())
-                    .map(|path| self.workspace.join(expanded(path, self.users_home.as_deref())));
+                let file = Some(path_in(argument)).filter(|path| !path.is_empty()).map(|path| self.resolve_path(&path));
                 self.context.outbox.effects.push(Effect::Screenshot(file));
             }
             Action::ChooseProject if self.require_idle() => self.choose_project(&path_in(argument)),
@@ -106,24 +98,22 @@ impl App {
             Action::FullScreen => self.context.outbox.effects.push(Effect::ToggleFullScreen),
             Action::PickModel | Action::NameHost | Action::EnterKey if !self.require_idle() => {}
             Action::PickModel if argument.is_empty() && self.needs_vision() => {
-                self.layers.push(Box::new(Picker::models_that_see(&mut self.context)))
+                self.layers.open(Picker::models_that_see(&mut self.context))
             }
             Action::PickModel if argument.is_empty() => {
-                self.layers.push(Box::new(Picker::models(&self.session.state.status.model, &mut self.context)))
+                self.layers.open(Picker::models(&self.session.state.status.model, &mut self.context))
             }
             Action::PickModel => self.send_command("model", argument),
-            Action::NameHost if argument.is_empty() => {
-                self.layers.push(Box::new(LineInput::host(&self.session.state.status)))
-            }
+            Action::NameHost if argument.is_empty() => self.layers.open(LineInput::host(&self.session.state.status)),
             Action::NameHost => self.send_command("host", argument),
-            Action::EnterKey => self.layers.push(Box::new(LineInput::key(&self.session.state.status, argument))),
+            Action::EnterKey => self.layers.open(LineInput::key(&self.session.state.status, argument)),
             Action::NewSession if self.require_leavable() => {
                 self.show_tab(TRANSCRIPT_TAB);
                 self.session.switch_to(None, &mut self.context);
             }
             Action::NextSession => self.go_to_next_session(),
 
-            Action::SearchSessions => self.layers.push(Box::new(Picker::search(argument, &mut self.context))),
+            Action::SearchSessions => self.layers.open(Picker::search(argument, &mut self.context)),
             Action::RenameSession => self.offer_renaming(),
             Action::DeleteSession if self.require_idle() => self.offer_deleting(),
 
@@ -139,7 +129,7 @@ impl App {
             Action::BlockToShell => self.put_block_in_shell(),
             Action::Review => self.open_review(argument),
             Action::Commit if !self.require_idle() => {}
-            Action::Commit if argument.is_empty() => self.layers.push(Box::new(CommitDialog::new(&mut self.context))),
+            Action::Commit if argument.is_empty() => self.layers.open(CommitDialog::new(&mut self.context)),
             Action::Commit => self.send_command("commit", argument),
             Action::SendComments => match self.session.tabs.review().and_then(|(_, review)| review.take_comments()) {
                 Some(request) => self.submit(request, Delivery::FollowUp),
@@ -149,7 +139,7 @@ impl App {
                 self.context.notify(Notice::warning("The server does not offer /mode"));
             }
             // Whichever mode came next, the question would still be open, and its answer would seem to contradict it.
-            Action::CycleMode if self.has_layer(LayerKind::Request) => {
+            Action::CycleMode if self.layers.has(LayerKind::Request) => {
                 self.context.notify(Notice::warning("Answer the question first"));
             }
             Action::CycleMode => {
@@ -158,7 +148,7 @@ impl App {
             }
             Action::ToggleBeside => self.toggle_beside(),
             Action::MoveDivider(steps) => self.side_by_side.step(steps, self.context.panels.transcript),
-            Action::GoToLine if argument.is_empty() => self.layers.push(Box::new(LineInput::line_number())),
+            Action::GoToLine if argument.is_empty() => self.layers.open(LineInput::line_number()),
             Action::GoToLine => match argument.trim().parse() {
                 Ok(number) => self.session.tabs.active().go_to_line(number),
                 Err(_) => self.context.notify(Notice::warning("That is not the number of a line")),
@@ -172,7 +162,7 @@ impl App {
             Action::ShowTab(number) => self.show_tab(number),
 
             Action::ToggleSidebar | Action::FocusSessions if !sidebar_fits(self.context.panels.window) => {
-                self.layers.push(Box::new(Picker::sessions(&self.session.state)));
+                self.layers.open(Picker::sessions(&self.session.state));
             }
             Action::ToggleSidebar => self.show_sidebar(!self.sidebar_wanted),
             Action::FocusSessions if self.require_leavable() => {
@@ -267,7 +257,7 @@ impl App {
         let Some((name, _)) = slash_words(draft) else { return false };
         let Some(own) = self.context.commands.displaced_by(name) else { return false };
         let text = format!("Yours is /{own}. Send again for the built-in /{name}");
-        let is_news = self.warned_command_names.insert(name.to_owned());
+        let is_news = self.send_warnings.note_shadowing(name);
         if is_news {
             self.context.notices.clear();
             self.context.notify(Notice::warning(text));
@@ -276,7 +266,7 @@ impl App {
     }
 
     pub(super) fn run_command(&mut self, command: &Command<Handler<Action>>, argument: &str) {
-        self.awaits_dialog = true;
+        self.layers.set_awaits_answer(true);
         match command.handler {
             Handler::Client(action) => self.act(action, argument),
             _ if self.require_offered(command) => self.send_command(command.name(), argument),
@@ -325,7 +315,7 @@ impl App {
     fn copy_selection(&mut self) -> bool {
         let selected = self.session.prompt.selected_text().or_else(|| self.session.tabs.active().selected_text());
         let Some(text) = selected else { return false };
-        self.context.copy(text, "the selection");
+        self.context.outbox.copy(text, "the selection");
         true
     }
 

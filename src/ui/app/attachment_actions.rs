@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{App, Focus};
-use crate::config::expanded;
 use crate::picture::has_picture_name;
 use crate::protocol::*;
 use crate::ui::canvas::frame::Target;
@@ -71,14 +70,13 @@ impl App {
     /// Attaches the file that an argument names, or asks for a path if there is none.
     pub(super) fn attach_named(&mut self, argument: &str) {
         if argument.is_empty() {
-            return self.layers.push(Box::new(LineInput::attachment()));
+            return self.layers.open(LineInput::attachment());
         }
         let argument = argument.trim();
         // A shell completes a path with a backslash before each space and bracket.
         let as_in_shell = shlex::split(argument).filter(|words| words.len() == 1 && !argument.starts_with(['@', '"']));
         let name = as_in_shell.map_or_else(|| path_in(argument), |words| words.concat());
-        let path = self.workspace.join(expanded(name, self.users_home.as_deref()));
-        self.attach(Attachable::File(path), self.before_cursor());
+        self.attach(Attachable::File(self.resolve_path(&name)), self.before_cursor());
     }
 
     fn attach(&mut self, attachable: Attachable, before: String) {
@@ -107,7 +105,7 @@ impl App {
     /// Takes a reply that brings something for the draft. Any other comes back.
     pub(super) fn attachment_reply(&mut self, id: RequestId, reply: Reply) -> Option<Reply> {
         let awaited = self.attachments.awaited.remove(&id);
-        let is_for_prompt = !self.is_in_terminal() && !self.has_layer(LayerKind::Modal);
+        let is_for_prompt = !self.is_in_terminal() && !self.layers.has(LayerKind::Modal);
         match (reply, awaited) {
             (Reply::Pasted(text), _) => self.input(Input::Paste(text), self.context.now),
             (Reply::PastedFiles(paths), _) => self.paste_files(paths),
@@ -129,7 +127,7 @@ impl App {
 
     fn paste_files(&mut self, paths: Vec<PathBuf>) {
         for path in paths {
-            let is_for_field = self.has_layer(LayerKind::Modal);
+            let is_for_field = self.layers.has(LayerKind::Modal);
             let input =
                 if is_for_field { Input::Paste(path.to_string_lossy().into_owned()) } else { Input::Dropped(path) };
             self.input(input, self.context.now);
@@ -180,10 +178,7 @@ impl App {
     /// Follows a press on a thumbnail or its button, and returns `false` for any other input.
     pub(super) fn press_thumbnail(&mut self, input: &Input) -> bool {
         let Input::Press { point, .. } = input else { return false };
-        let target = self
-            .context
-            .target_at(*point)
-            .filter(|_| self.layers.iter().all(|layer| layer.kind() < LayerKind::Confirmation));
+        let target = self.context.hits.target_at(*point).filter(|_| !self.layers.blocks_window());
         let Some(Target::Viewable(index) | Target::RemoveFromDraft(index)) = target else { return false };
         let Some(viewable) = self.context.pictures.painted.get(index).cloned() else { return false };
         if target == Some(Target::RemoveFromDraft(index)) {
@@ -251,7 +246,7 @@ impl App {
         match &items[..] {
             [] => self.context.notify(Notice::warning("No attachment or picture is in the draft or in view")),
             [only] => self.context.intents.push(only.intent.clone()),
-            _ => self.layers.push(Box::new(Picker::attachments(items))),
+            _ => self.layers.open(Picker::attachments(items)),
         }
     }
 }

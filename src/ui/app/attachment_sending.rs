@@ -79,7 +79,7 @@ impl App {
             }
         } else if self.needs_vision() && self.warn_once(blind) {
             if can_choose {
-                self.layers.push(Box::new(Picker::models_that_see(&mut self.context)));
+                self.layers.open(Picker::models_that_see(&mut self.context));
             }
             return false;
         }

@@ -6,7 +6,7 @@ use super::{App, Focus};
 use crate::protocol::{ApprovalDecision, AttachmentKind, Notice, Op};
 use crate::ui::canvas::frame::Target;
 use crate::ui::context::Intent;
-use crate::ui::dialogs::{CommentDialog, Handled, LayerKind, Picker, Suggestions};
+use crate::ui::dialogs::{CommentDialog, Handled, LayerKind, Picker};
 use crate::ui::effect::{ClipboardKind, Request};
 use crate::ui::input::bindings::{self, Action, Scope};
 use crate::ui::input::{Input, Key};
@@ -40,7 +40,7 @@ impl App {
             if !std::mem::replace(&mut self.window_focused, focused) && focused {
                 self.context.outbox.send(Op::ListSessions);
                 self.files_may_have_changed();
-                self.restart_guards();
+                self.layers.restart_guards(self.context.now);
             }
         } else if self.replay.is_some() {
             self.replay_input(&input);
@@ -49,7 +49,8 @@ impl App {
         } else if self.track_pointer(&input) || self.press_thumbnail(&input) || self.offer_to_terminal(&input) {
             self.follow_intents();
         } else {
-            let response = self.offer_to_layers(&input);
+            let held_back = self.layers_held_back();
+            let response = self.layers.input(&input, held_back, &mut self.context);
             self.follow_intents();
             if matches!(response, Handled::Passed | Handled::ForPrompt) {
                 self.offer_to_panels(&input);
@@ -66,38 +67,10 @@ impl App {
         self.context.typing.check_draft(self.session.prompt.editor.text());
     }
 
-    fn offer_to_layers(&mut self, input: &Input) -> Handled {
-        for index in (self.layers_held_back()..self.layers.len()).rev() {
-            self.context.addressee = (self.layers.len() == self.context.layers_painted).then_some(index);
-            let response = self.layers[index].input(input, &mut self.context);
-            // A screen reader follows the user back into the dialog that has taken a key.
-            self.has_typed_past_dialog &= response != Handled::Taken || self.layers[index].kind() == LayerKind::Popup;
-            if response == Handled::Closed {
-                let successor = self.layers.remove(index).successor();
-                self.layers.extend(successor);
-            }
-            if response != Handled::Passed {
-                return response;
-            }
-        }
-        Handled::Passed
-    }
-
-    /// Has the dialogs ignore the next keys, which may have been meant for where the user has just been.
-    pub(super) fn restart_guards(&mut self) {
-        for layer in &mut self.layers {
-            layer.user_returned(self.context.now);
-        }
-    }
-
-    pub(super) fn has_layer(&self, kind: LayerKind) -> bool {
-        self.layers.iter().any(|layer| layer.kind() == kind)
-    }
-
     /// Returns whether a chord that means nothing in an empty prompt means something in the tab above it.
     fn is_for_tab(&mut self, input: &Input) -> bool {
         let is_idle_prompt =
-            self.focus == Focus::Prompt && self.draft().is_empty() && !self.has_layer(LayerKind::Request);
+            self.focus == Focus::Prompt && self.draft().is_empty() && !self.layers.has(LayerKind::Request);
         is_idle_prompt
             && matches!(input, Input::Key(_))
             && bindings::action(input, &[Scope::Prompt, Scope::Anywhere]).is_none()
@@ -119,7 +92,7 @@ impl App {
         if !is_reading && (input.is_text() || matches!(input, Input::Key(_))) {
             self.context.typing.note_key(self.context.now);
         }
-        let is_asking = self.has_layer(LayerKind::Request) || self.has_layer(LayerKind::Confirmation);
+        let is_asking = self.layers.has(LayerKind::Request) || self.layers.has(LayerKind::Confirmation);
         let is_typing = (self.pointer.gave_focus || is_asking) && matches!(input, Input::Text(_));
         match (bindings::action(input, scopes).filter(|_| !is_typing), input) {
             (Some(action), _) => self.key(action, input),
@@ -133,7 +106,7 @@ impl App {
             (_, Input::Press { point, shift, ctrl }) => self.press(*point, *shift, *ctrl),
             (_, Input::RightPress(point)) => self.open_menu(*point),
             (_, Input::MiddlePress(point)) => {
-                if self.context.target_at(*point) == Some(Target::Prompt) {
+                if self.context.hits.target_at(*point) == Some(Target::Prompt) {
                     self.session.prompt.press(*point, Default::default(), false);
                 }
                 self.context.outbox.request(Request::Paste(ClipboardKind::Primary));
@@ -163,7 +136,7 @@ impl App {
         let handled = match self.focus {
             Focus::Prompt if self.session.prompt.walk_history(action, input) => {
                 // A popup over a recalled command would take the next Up for itself.
-                self.trigger = self.current_trigger();
+                self.layers.skip_suggestions(self.current_trigger());
                 true
             }
             Focus::Prompt => self.session.prompt.edit(action, input),
@@ -185,8 +158,8 @@ impl App {
 
     fn focus_prompt_for_typing(&mut self) {
         self.focus = Focus::Prompt;
-        self.awaits_dialog = false;
-        self.has_typed_past_dialog = true;
+        self.layers.set_awaits_answer(false);
+        self.layers.set_reader_in_dialog(false);
     }
 
     /// Like [`type_in`](Self::type_in), for text from the keyboard: the only text that can answer a dialog.
@@ -231,12 +204,12 @@ impl App {
                 }
                 Intent::Send(op) => _ = self.context.outbox.send(op),
                 Intent::OpenSession(id, place) => self.visit(id, place),
-                Intent::SetupPrompt(offer) => self.layers.push(Box::new(Picker::offer(offer))),
+                Intent::SetupPrompt(offer) => self.layers.open(Picker::offer(offer)),
                 Intent::TakeAnswer => {
                     self.session.prompt.editor.set_text("");
                     self.context.typing.forget_answer();
                     // The command that asked, such as `/mcp trust`, may have a report to show next.
-                    self.awaits_dialog = true;
+                    self.layers.set_awaits_answer(true);
                 }
                 Intent::SelectDraft => self.session.prompt.editor.select_all(),
                 Intent::RefuseWithDraft(id) => {
@@ -251,10 +224,10 @@ impl App {
                     self.focus = Focus::Prompt;
                     self.session.prompt.editor.set_text(&(text + self.draft()));
                 }
-                Intent::Copy(text, what) => self.context.copy(text, what),
+                Intent::Copy(text, what) => self.context.outbox.copy(text, what),
                 Intent::OpenLink(link) => _ = self.context.outbox.request(Request::OpenLink(link)),
                 Intent::Open(viewable) => self.open_viewable(viewable),
-                Intent::AskForComment { place, text } => self.layers.push(Box::new(CommentDialog::new(&place, &text))),
+                Intent::AskForComment { place, text } => self.layers.open(CommentDialog::new(&place, &text)),
                 Intent::SaveComment(text) => {
                     if let Some((_, review)) = self.session.tabs.review() {
                         review.save_comment(text);
@@ -275,28 +248,13 @@ impl App {
     fn current_trigger(&self) -> Option<Trigger> {
         // Suggestions for a request that has come back would cover the reason why it has.
         let is_wanted = self.focus == Focus::Prompt
-            && !self.has_layer(LayerKind::Confirmation)
+            && !self.layers.has(LayerKind::Confirmation)
             && !self.session.prompt.holds_returned_request();
         let trigger = completion::trigger(&self.session.prompt.editor).filter(|_| is_wanted);
         trigger.filter(|trigger| trigger.kind == Kind::Path || !self.session.is_working())
     }
 
-    /// Opens, updates or closes the suggestions. Once dismissed, they stay away until the text at the cursor changes.
     pub(super) fn update_suggestions(&mut self) {
-        let trigger = self.current_trigger();
-        if trigger == self.trigger {
-            return;
-        }
-        let mut is_open = false;
-        self.layers.retain_mut(|layer| {
-            let response = layer.follow(trigger.as_ref(), &mut self.context);
-            is_open |= response == Handled::Taken;
-            response != Handled::Closed
-        });
-        if let Some(trigger) = trigger.as_ref().filter(|_| !is_open) {
-            let suggestions = Suggestions::new(trigger, &mut self.context);
-            self.open_unasked(Box::new(suggestions));
-        }
-        self.trigger = trigger;
+        self.layers.update_suggestions(self.current_trigger(), &mut self.context);
     }
 }

@@ -14,7 +14,7 @@ impl App {
     pub(super) fn open_menu(&mut self, point: Point) {
         self.release();
         let item = Item::for_action;
-        let items: Vec<_> = match self.context.panel_target_at(point) {
+        let items: Vec<_> = match self.context.hits.panel_target_at(point) {
             Some(Target::Prompt) => {
                 let has_selection = self.session.prompt.editor.selection().is_some();
                 let on_selection = [item("Cut", Action::Cut), item("Copy", Action::Copy)];
@@ -76,6 +76,6 @@ impl App {
             _ => true,
         };
         let items = items.into_iter().filter(is_offered).collect();
-        self.layers.push(Box::new(ContextMenu::new(items, point)));
+        self.layers.open(ContextMenu::new(items, point));
     }
 }

@@ -14,13 +14,13 @@ mod render;
 mod replay_actions;
 mod replay_render;
 mod screen_reader;
+mod send_warnings;
 mod session_actions;
 mod side_by_side;
 mod tab_actions;
 mod terminal_actions;
 mod window_actions;
 
-use std::collections::HashSet;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -28,17 +28,15 @@ use std::time::Instant;
 use openings::Openings;
 use pointer::Pointer;
 use screen_reader::ScreenReader;
+use send_warnings::SendWarnings;
 use side_by_side::SideBySide;
 
 use super::appearance::Appearance;
 use super::context::Context;
-use super::dialogs::{
-    ApprovalDialog, Confirm, Deferred, Form, Handled, InfoDialog, Layer, LayerKind, Picker, PlanOffer, SetupPanel,
-};
+use super::dialogs::{ApprovalDialog, Form, InfoDialog, LayerKind, LayerStack, Picker, PlanOffer, SetupPanel};
 use super::effect::{Effect, FileRequest, Reply, Request, RequestId};
 use super::panels::pressed_keys::PressedKeys;
 use super::panels::prompt::attachments::DraftAttachments;
-use super::panels::prompt::completion::Trigger;
 use super::panels::sidebar::Sidebar;
 use super::parked_sessions::DraftOwner;
 use super::pictures::Viewable;
@@ -46,9 +44,9 @@ use super::replay::Replay;
 use super::session_view::SessionView;
 use super::views::Program;
 use super::views::entry_list::links_in;
-use crate::config::{ApiKeys, Settings};
+use crate::config::{ApiKeys, Settings, expanded};
 use crate::protocol::*;
-use crate::terminal::Waker;
+use crate::util::Waker;
 
 const AGENT_LOST: &str = "The agent is not responding. Quit, and start again with --continue; the draft is kept.";
 
@@ -65,50 +63,42 @@ enum Focus {
 pub struct App {
     context: Context,
     session: SessionView,
+    layers: LayerStack,
     sidebar: Sidebar,
-    /// The place to go to once its session has opened.
-    pending_jump: Option<(SessionId, Range<Anchor>)>,
-    /// What the text at the cursor last asked to have completed.
-    trigger: Option<Trigger>,
-    attachments: DraftAttachments,
-    /// The op that loads an attachment for a tab.
-    awaited_attachment: Option<OpId>,
-    /// The session whose draft was last opened in the editor, and whose that draft is once it is parked.
-    edited_session: (SessionId, DraftOwner),
-    openings: Openings,
+    sidebar_wanted: bool,
     side_by_side: SideBySide,
-    /// The width for a command's output, as the agent was last told it.
-    output_cells: usize,
-    /// The latest work has begun in the plan mode, and so its answer is a plan.
-    began_work_planning: bool,
-    /// The op that asks for a session in a worktree.
-    awaited_worktree: Option<OpId>,
-    layers: Vec<Box<dyn Layer>>,
-    /// The user has given a command and typed nothing since, so a dialog that answers it may take the keyboard.
-    awaits_dialog: bool,
-    /// The user has typed since a dialog last appeared, so a screen reader follows the prompt again.
-    has_typed_past_dialog: bool,
+    pressed_keys: PressedKeys,
+    /// The replay that is shown in the session's place. The session goes on underneath, untouched.
+    replay: Option<Replay>,
+    screen_reader: Option<ScreenReader>,
+    attachments: DraftAttachments,
+    send_warnings: SendWarnings,
+
     focus: Focus,
+    window_focused: bool,
     /// A terminal had the focus in the last frame.
     had_terminal_focus: bool,
-    /// The draft that was not sent because the running command wanted a password.
-    withheld_password: Option<String>,
-    /// The built-in commands that the user has been warned of, because they shadow a custom command of the same name.
-    warned_command_names: HashSet<String>,
     pointer: Pointer,
-    sidebar_wanted: bool,
-    window_focused: bool,
-    screen_reader: Option<ScreenReader>,
+    /// Until when Escape still counts as meant for the replay that it has ended.
+    ignores_escape_until: Option<Instant>,
+
+    openings: Openings,
+    /// The place to go to once its session has opened.
+    pending_jump: Option<(SessionId, Range<Anchor>)>,
+    /// The op that loads an attachment for a tab.
+    awaited_attachment: Option<OpId>,
+    /// The op that asks for a session in a worktree.
+    awaited_worktree: Option<OpId>,
+    /// The argument of the `/theme` that is waiting for the theme files.
+    wanted_theme: Option<String>,
+    /// The session whose draft was last opened in the editor, and whose that draft is once it is parked.
+    edited_session: (SessionId, DraftOwner),
+    /// The width for a command's output, as the agent was last told it.
+    output_cells: usize,
+
     workspace: PathBuf,
     users_home: Option<PathBuf>,
     keys: ApiKeys,
-    /// The argument of the `/theme` that is waiting for the theme files.
-    wanted_theme: Option<String>,
-    /// The replay that is shown in the session's place. The session goes on underneath, untouched.
-    replay: Option<Replay>,
-    /// Until when Escape still counts as meant for the replay that it has ended.
-    ignores_escape_until: Option<Instant>,
-    pressed_keys: PressedKeys,
 }
 
 impl App {
@@ -128,35 +118,30 @@ impl App {
         Self {
             context,
             session: SessionView::new(status),
+            layers: LayerStack::default(),
             sidebar: Sidebar::default(),
-            pending_jump: None,
-            trigger: None,
-            attachments: DraftAttachments::default(),
-            awaited_attachment: None,
-            edited_session: Default::default(),
-            openings: Openings::default(),
-            side_by_side: SideBySide::default(),
-            output_cells: 0,
-            began_work_planning: false,
-            awaited_worktree: None,
-            layers: Vec::new(),
-            awaits_dialog: false,
-            has_typed_past_dialog: false,
-            focus: Focus::Prompt,
-            had_terminal_focus: false,
-            withheld_password: None,
-            warned_command_names: HashSet::new(),
-            pointer: Pointer::default(),
             sidebar_wanted: true,
-            window_focused: true,
+            side_by_side: SideBySide::default(),
+            pressed_keys: PressedKeys::default(),
+            replay: None,
             screen_reader: None,
+            attachments: DraftAttachments::default(),
+            send_warnings: SendWarnings::default(),
+            focus: Focus::Prompt,
+            window_focused: true,
+            had_terminal_focus: false,
+            pointer: Pointer::default(),
+            ignores_escape_until: None,
+            openings: Openings::default(),
+            pending_jump: None,
+            awaited_attachment: None,
+            awaited_worktree: None,
+            wanted_theme: None,
+            edited_session: Default::default(),
+            output_cells: 0,
             workspace: settings.workspace.clone(),
             users_home: settings.users_home.clone(),
             keys: settings.keys.clone(),
-            wanted_theme: None,
-            replay: None,
-            ignores_escape_until: None,
-            pressed_keys: PressedKeys::default(),
         }
     }
 
@@ -185,6 +170,11 @@ impl App {
         self.look_for_secrets();
     }
 
+    /// Returns the file that the user means by a path, which may be relative or start with `~`.
+    fn resolve_path(&self, path: &str) -> PathBuf {
+        self.workspace.join(expanded(path, self.users_home.as_deref()))
+    }
+
     pub fn draft(&self) -> &str {
         self.session.prompt.editor.text()
     }
@@ -194,9 +184,7 @@ impl App {
         if self.is_replay_only() {
             return;
         }
-        for layer in &mut self.layers {
-            layer.leave(&mut self.context);
-        }
+        self.layers.leave_window(&mut self.context);
         self.follow_intents();
         self.session.move_comments_to_draft();
         self.session.parked.move_comments_to_drafts(&mut self.context.outbox);
@@ -206,8 +194,15 @@ impl App {
             let draft = format!("{}\n\n{message}", self.session.prompt.unsent());
             self.session.prompt.editor.set_text(draft.trim_start_matches('\n'));
         }
-        self.session.saved_draft.save(self.session.prompt.unsent(), &mut self.context.outbox);
-        self.session.tabs.transcript.save_view(&mut self.context.outbox);
+        self.save_draft_and_view();
+    }
+
+    /// Asks for the draft and the place in the transcript to be saved now, and leaves all on screen as it is.
+    pub fn save_draft_and_view(&mut self) {
+        if !self.is_replay_only() {
+            self.session.saved_draft.save(self.session.prompt.unsent(), &mut self.context.outbox);
+            self.session.tabs.transcript.save_view(&mut self.context.outbox);
+        }
     }
 
     /// Returns how many entries have been laid out so far, for tests that guard the cost of a frame.
@@ -238,8 +233,7 @@ impl App {
             *request = self.attachments.with_chips(request);
         }
         if self.session.is_left_by(&event) {
-            // A question is only ever answered in its own session.
-            self.layers.retain(|layer| !matches!(layer.kind(), LayerKind::Request | LayerKind::SetupPrompt));
+            self.layers.leave_session();
             self.context.pictures.leave_session();
             // An Enter that waits for a paste was meant for the draft that is now parked.
             self.attachments.postponed_send = None;
@@ -249,18 +243,14 @@ impl App {
         let wanted_input = self.session.state.status.wanted_input();
         let context = &mut self.context;
         let now = context.now;
-        self.layers.retain_mut(|layer| layer.event(&event.kind, context) != Handled::Closed);
+        self.layers.event(&event.kind, context);
         self.session.event(&event, context);
         if may_follow_a_change_of_files(&event.kind) {
             self.files_may_have_changed();
         }
         let context = &mut self.context;
-        let may_end_in_plan = match event.kind {
-            EventKind::WorkEnded { .. } => self.began_work_planning,
-            ref other => matches!(other, EventKind::SessionOpened(..)),
-        };
+        let may_end_in_plan = self.session.may_end_in_plan(&event.kind);
         match event.kind {
-            EventKind::WorkStarted(_) => self.began_work_planning = self.session.state.status.policy.is_planning,
             EventKind::SessionDeleted { typed } => context.outbox.file(FileRequest::Forget(typed)),
             EventKind::Sessions(sessions) => {
                 // A session has been deleted, and its prompts have left the history.
@@ -273,22 +263,22 @@ impl App {
                 self.sidebar.list(sessions, self.session.tabs.transcript.session());
             }
             EventKind::SessionOpened(..) => self.session_opened(&event.session),
-            EventKind::SetupPrompt(Some(offer)) => self.open_unasked(Box::new(SetupPanel::new(offer, now))),
+            EventKind::SetupPrompt(Some(offer)) => self.layers.open_unasked(SetupPanel::new(offer, now)),
             // A user who has not just chosen a provider reaches the picker through the set-up panel that comes with
             // this event.
             EventKind::ModelWanted
-                if self.awaits_dialog && self.layers.iter().all(|layer| layer.kind() == LayerKind::SetupPrompt) =>
+                if self.layers.awaits_answer()
+                    && self.layers.iter().all(|layer| layer.kind() == LayerKind::SetupPrompt) =>
             {
-                self.awaits_dialog = false;
-                self.layers.push(Box::new(Picker::models("", context)));
+                self.layers.set_awaits_answer(false);
+                self.layers.open(Picker::models("", context));
             }
-            EventKind::ApprovalAsked(approval) => {
-                let layer: Box<dyn Layer> = match approval.subject {
-                    ApprovalRequest::Questions(questions) => Box::new(Form::new(approval.id, questions, now)),
-                    _ => Box::new(ApprovalDialog::new(approval, &self.session, context)),
-                };
-                self.open_unasked(layer);
-            }
+            EventKind::ApprovalAsked(approval) => match approval.subject {
+                ApprovalRequest::Questions(questions) => {
+                    self.layers.open_unasked(Form::new(approval.id, questions, now))
+                }
+                _ => self.layers.open_unasked(ApprovalDialog::new(approval, &self.session, context)),
+            },
             EventKind::Remark(text) => context.notify(Notice::info(text)),
             EventKind::Notice(notice) => context.notify(notice),
             EventKind::Entry(Entry { body: Body::Notice(notice), .. }) => context.notices.echo(notice, now),
@@ -308,11 +298,8 @@ impl App {
         if self.session.state.status.wanted_input() != wanted_input {
             self.follow_wanted_input();
         }
-        if may_end_in_plan
-            && self.session.state.status.policy.is_planning
-            && let Some(offer) = PlanOffer::of(&self.session.tabs.transcript.list.transcript, now)
-        {
-            self.open_unasked(Box::new(offer));
+        if may_end_in_plan && let Some(offer) = PlanOffer::of(&self.session.tabs.transcript.list.transcript, now) {
+            self.layers.open_unasked(offer);
         }
     }
 
@@ -322,15 +309,8 @@ impl App {
             return self.load_replay(reply.result);
         }
         self.session.op_answered(reply.id, &mut self.context);
-        for index in 0..self.layers.len() {
-            match self.layers[index].reply(&reply, &mut self.context) {
-                Handled::Passed => {}
-                Handled::Closed => {
-                    self.layers.remove(index);
-                    return;
-                }
-                Handled::Taken | Handled::ForPrompt => return,
-            }
+        if self.layers.reply(&reply, &mut self.context) {
+            return;
         }
         if self.session.tabs.reply(&reply) || self.context.pictures.op_reply(&reply) {
             return;
@@ -357,57 +337,38 @@ impl App {
     }
 
     fn show_command_output(&mut self, output: CommandOutput) {
-        let layer: Box<dyn Layer> = match output {
+        let now = self.context.now;
+        let layers = &mut self.layers;
+        match output {
             CommandOutput::Done(text) => {
                 self.files_may_have_changed();
-                return self.context.notify(Notice::info(text));
+                self.context.notify(Notice::info(text));
             }
-            CommandOutput::Sheet { title, sections } => Box::new(InfoDialog::new(&title, sections)),
+            CommandOutput::Sheet { title, sections } => layers.open_awaited(InfoDialog::new(&title, sections), now),
             CommandOutput::Inspector { title, sections, actions } => {
-                Box::new(InfoDialog::new(&title, sections).with_actions(actions))
+                layers.open_awaited(InfoDialog::new(&title, sections).with_actions(actions), now);
             }
             CommandOutput::Task { name, line, terminal } => {
                 self.show_terminal(terminal, Program::Task(line), name);
                 // Keys that were meant for something else must not reach the task.
-                self.focus = if self.awaits_dialog { Focus::Viewer } else { Focus::Prompt };
-                return;
+                self.focus = if self.layers.awaits_answer() { Focus::Viewer } else { Focus::Prompt };
             }
             // The review that has asked for them is closed, or has asked again.
-            CommandOutput::Changes(_) => return,
-            CommandOutput::Turns(requests) => Box::new(Picker::turns("rewind", "Go back to before", &requests)),
-            CommandOutput::TurnsFor { command, title, requests } => {
-                Box::new(Picker::turns(&command, &title, &requests))
+            CommandOutput::Changes(_) => {}
+            CommandOutput::Turns(requests) => {
+                layers.open_awaited(Picker::turns("rewind", "Go back to before", &requests), now);
             }
-            CommandOutput::SetupPrompt(offer) => Box::new(Picker::offer(offer)),
-        };
-        self.open_awaited(layer);
-    }
-
-    /// Opens a layer under any dialog that the user is in, since a key meant for that must not reach it.
-    fn open_unasked(&mut self, layer: Box<dyn Layer>) {
-        let place = self.layers.iter().take_while(|lower| lower.kind() <= layer.kind()).count();
-        self.has_typed_past_dialog &= layer.kind() == LayerKind::Popup;
-        self.layers.insert(place, layer);
-    }
-
-    /// Opens a modal dialog that answers a command, or holds it back if the user has gone on typing meanwhile.
-    fn open_awaited(&mut self, dialog: Box<dyn Layer>) {
-        if self.awaits_dialog {
-            self.layers.push(dialog);
-        } else {
-            self.open_unasked(Box::new(Deferred::new(dialog, self.context.now)));
+            CommandOutput::TurnsFor { command, title, requests } => {
+                layers.open_awaited(Picker::turns(&command, &title, &requests), now);
+            }
+            CommandOutput::SetupPrompt(offer) => layers.open_awaited(Picker::offer(offer), now),
         }
-    }
-
-    fn confirm(&mut self, question: Confirm) {
-        self.has_typed_past_dialog = false;
-        self.layers.push(Box::new(question));
     }
 
     /// Takes the reply of one of the window's services.
     pub fn service_reply(&mut self, id: RequestId, reply: Reply, now: Instant) {
         self.context.now = now;
-        let copied = self.context.copies.remove(&id);
+        let copied = self.context.outbox.take_copy(id);
         // What is dropped on a replay must not get into the draft under it.
         if self.replay.is_some() && matches!(reply, Reply::Pasted(_) | Reply::PastedFiles(_) | Reply::PastedPicture(_))
         {

@@ -10,6 +10,8 @@ use crate::ui::input::{Input, SelectionUnit};
 use crate::ui::views::{MouseEvent, MouseOutcome};
 
 const MULTI_CLICK_TIME: Duration = Duration::from_millis(400);
+/// How far up or down the pointer may slip between the presses of a double click.
+const MULTI_CLICK_PIXELS: usize = 6;
 const AUTOSCROLL_TICK: Duration = Duration::from_millis(40);
 
 /// The pane in which the button went down.
@@ -36,6 +38,21 @@ impl Pointer {
     pub fn start_in_view(&mut self) {
         self.gesture = Some(Gesture::View);
     }
+
+    /// Notes a press, and returns what it selects: more with each press of a double or triple click.
+    fn note_press(&mut self, point: Point, now: Instant) -> SelectionUnit {
+        let is_near =
+            |earlier: Point| earlier.column == point.column && earlier.y.abs_diff(point.y) < MULTI_CLICK_PIXELS;
+        let repeated = self.last_press.filter(|(time, earlier, _)| now < *time + MULTI_CLICK_TIME && is_near(*earlier));
+        let unit = match repeated {
+            Some((.., SelectionUnit::Cluster)) => SelectionUnit::Word,
+            Some((.., SelectionUnit::Word)) => SelectionUnit::Line,
+            _ => SelectionUnit::Cluster,
+        };
+        self.at = Some(point);
+        self.last_press = Some((now, point, unit));
+        unit
+    }
 }
 
 impl App {
@@ -49,7 +66,10 @@ impl App {
                     Some(Gesture::Prompt) => self.session.prompt.drag(*point, false),
                     Some(Gesture::View) => self.mouse_in_view(MouseEvent::Drag { point: *point, autoscroll: false }),
                     Some(Gesture::Divider) => self.side_by_side.drag_to(point.column, self.context.panels.transcript),
-                    None => self.hover(*point),
+                    None => {
+                        self.hover_in_terminal(*point);
+                        self.layers.hover(*point, &mut self.context);
+                    }
                 }
             }
             Input::PointerLeft if self.pointer.gesture.is_none() => self.pointer.at = None,
@@ -58,14 +78,6 @@ impl App {
             _ => return false,
         }
         true
-    }
-
-    fn hover(&mut self, point: Point) {
-        self.hover_in_terminal(point);
-        self.context.addressee = self.layers.len().checked_sub(1).filter(|top| top + 1 == self.context.layers_painted);
-        if let (Some(Target::Choice(choice)), Some(top)) = (self.context.own_target_at(point), self.layers.last_mut()) {
-            top.hover(choice);
-        }
     }
 
     /// Makes the view at a point the active one, for when two stand side by side.
@@ -79,25 +91,13 @@ impl App {
 
     pub(super) fn press(&mut self, point: Point, shift: bool, ctrl: bool) {
         self.release();
-        let now = self.context.now;
-        let nearby = |earlier: Point| earlier.column == point.column && earlier.y.abs_diff(point.y) < 6;
-        let unit = match self
-            .pointer
-            .last_press
-            .filter(|(time, earlier, _)| now < *time + MULTI_CLICK_TIME && nearby(*earlier))
-        {
-            Some((.., SelectionUnit::Cluster)) => SelectionUnit::Word,
-            Some((.., SelectionUnit::Word)) => SelectionUnit::Line,
-            _ => SelectionUnit::Cluster,
-        };
-        self.pointer.at = Some(point);
-        self.pointer.last_press = Some((now, point, unit));
-        match self.context.panel_target_at(point) {
+        let unit = self.pointer.note_press(point, self.context.now);
+        match self.context.hits.panel_target_at(point) {
             // A mention is text that a click may want to correct, so it opens only with Ctrl, as a link does.
             Some(Target::Prompt)
                 if let Some(chip) = self.session.prompt.chip_at(point).filter(|chip| ctrl || chip.path.is_none()) =>
             {
-                self.awaits_dialog = true;
+                self.layers.set_awaits_answer(true);
                 self.context.intents.extend(self.opening_of(&chip));
             }
             Some(Target::Prompt) => {

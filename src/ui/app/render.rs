@@ -14,7 +14,6 @@ use crate::ui::canvas::grid::Rect;
 use crate::ui::canvas::joining;
 use crate::ui::canvas::theme::make_legible;
 use crate::ui::commands;
-use crate::ui::dialogs::LayerKind;
 use crate::ui::input::bindings::{Action, key_for};
 use crate::ui::other_sessions;
 use crate::ui::panels::draft_pictures::DraftPictures;
@@ -32,8 +31,7 @@ impl App {
     pub fn frame(&mut self, viewport: Viewport, now: Instant) -> Frame {
         self.refresh_context(now);
         let appearance = &self.context.appearance;
-        let mut dialogs = self.replay.iter().flat_map(|replay| &replay.dialog).chain(&self.layers);
-        let mut frame = Frame::new(viewport, appearance.theme(dialogs.find_map(|layer| layer.previews())));
+        let mut frame = Frame::new(viewport, appearance.theme(self.previewed_theme()));
         frame.plain_borders = appearance.settings.plain_borders;
         frame.masker = appearance.masker.clone();
         frame.min_contrast = appearance.is_presenting().then_some(PRESENTING_CONTRAST);
@@ -52,9 +50,8 @@ impl App {
         self.paint_pressed_keys(&mut frame);
         self.context.highlights.end_frame();
         self.context.pictures.end_frame(&mut self.context.outbox);
-        self.context.hits.clone_from(&frame.hits);
-        self.context.layers_painted = self.layers.len();
-        frame.pointer = match self.pointer.at.and_then(|point| self.context.target_at(point)) {
+        self.context.hits.update(&frame.hits, self.layers.len());
+        frame.pointer = match self.pointer.at.and_then(|point| self.context.hits.target_at(point)) {
             Some(Target::View) if frame.pointer == PointerShape::Hand => PointerShape::Hand,
             Some(Target::Divider) => PointerShape::Resize,
             Some(Target::Prompt | Target::View) => PointerShape::Text,
@@ -69,6 +66,12 @@ impl App {
             joining::join(row, self.context.appearance.settings.has_ligatures);
         }
         frame
+    }
+
+    /// Returns the name of the theme that an open picker shows.
+    fn previewed_theme(&self) -> Option<&str> {
+        let in_replay = self.replay.as_ref().and_then(|replay| replay.dialog.as_ref()?.previews());
+        in_replay.or_else(|| self.layers.iter().find_map(|layer| layer.previews()))
     }
 
     fn paint_session(&mut self, frame: &mut Frame, viewport: Viewport, now: Instant) {
@@ -92,9 +95,7 @@ impl App {
             |width| self.session.prompt.rows_at(width),
         );
         let undocked = panels.transcript.border;
-        for layer in &mut self.layers[held_back..] {
-            layer.reserve(&mut panels);
-        }
+        self.layers.reserve(held_back, &mut panels);
         let (notices, spoken) = self.current_notices(frame, &panels);
         // An approval needs the room more, and a program in a terminal would be resized twice.
         let may_take_rows = panels.transcript.border == undocked && !self.has_terminal_focus();
@@ -105,7 +106,7 @@ impl App {
         if self.focus == Focus::Sessions && panels.sidebar.is_none() {
             self.focus = Focus::Prompt;
         }
-        let focus = self.panels_have_keyboard(held_back).then_some(self.focus);
+        let focus = (!self.layers.has_keyboard(held_back)).then_some(self.focus);
 
         let progress = self.session.progress.as_ref();
         let needs_user = self.layers.iter().any(|layer| layer.needs_user());
@@ -126,34 +127,12 @@ impl App {
         draft_pictures.paint(frame, panels.draft_pictures, &mut self.context);
         self.paint_prompt(frame, focus, notices.border.as_ref());
         self.paint_views(frame, focus == Some(Focus::Viewer));
-        self.paint_layers(frame, held_back, focus.is_some());
+        self.layers.paint(frame, held_back, &mut self.context);
         self.finish_nodes(frame, held_back);
         self.session.tabs.transcript.save_view(&mut self.context.outbox);
         if let Some(due) = self.session.saved_draft.follow(self.session.prompt.unsent(), now, &mut self.context.outbox)
         {
             frame.wake_at(due);
-        }
-    }
-
-    fn panels_have_keyboard(&self, held_back: usize) -> bool {
-        // A confirmation hands typing to the prompt, past any dialog under it.
-        let mut above =
-            self.layers[held_back..].iter().rev().take_while(|layer| layer.kind() != LayerKind::Confirmation);
-        !above.any(|layer| layer.has_keyboard())
-    }
-
-    fn paint_layers(&mut self, frame: &mut Frame, held_back: usize, is_prompt_live: bool) {
-        let top = self.layers.iter().rposition(|layer| layer.is_visible());
-        for (index, layer) in self.layers.iter_mut().enumerate().skip(held_back) {
-            let first_node = frame.nodes.as_ref().map_or(0, Vec::len);
-            frame.layer = Some(index);
-            layer.paint(frame, top == Some(index), &mut self.context);
-            // A dialog takes a screen reader's focus so that it is read out, and gives it back when the user types.
-            if is_prompt_live && self.has_typed_past_dialog && layer.kind() != LayerKind::Popup {
-                for node in frame.nodes.iter_mut().flatten().skip(first_node) {
-                    node.focused = false;
-                }
-            }
         }
     }
 
@@ -232,7 +211,7 @@ impl App {
             self.session.tabs.paint_strip(frame, edge, strip);
         }
         let hovered = self.pointer.at.filter(|point| {
-            let is_on_text = matches!(self.context.target_at(*point), Some(Target::View | Target::Fold(_)));
+            let is_on_text = matches!(self.context.hits.target_at(*point), Some(Target::View | Target::Fold(_)));
             is_on_text && self.tab_at(*point) == number
         });
         let view = self.session.tabs.view(number);
@@ -269,19 +248,19 @@ impl App {
         let back = key_for(Action::ShowTab(self.session.tabs.active_number()));
         let step_in = if self.session.state.status.running.is_some() { key_for(Action::StepIn) } else { String::new() };
         let held_back = self.layers_held_back();
-        let (waiting, layers) = self.layers.split_at(held_back);
-        let top = layers.iter().rfind(|layer| layer.is_visible()).filter(|_| focus.is_some());
+        let shows_layers = self.layers.len() > held_back;
+        let top = self.layers.top(held_back).filter(|_| focus.is_some());
         let own_hints = match top {
             Some(layer) => layer.prompt_hints(&self.context),
-            None if layers.is_empty() && waiting.iter().any(|layer| layer.is_visible()) => {
+            None if !shows_layers && self.layers.iter().any(|layer| layer.is_visible()) => {
                 vec![(key_for(Action::Shell), "back to the prompt, where a question is waiting".to_owned())]
             }
-            None if layers.is_empty() && focus == Some(Focus::Viewer) => self.session.tabs.active().hints(),
+            None if !shows_layers && focus == Some(Focus::Viewer) => self.session.tabs.active().hints(),
             None => Vec::new(),
         };
         let own_hints: Vec<_> = own_hints.iter().map(|(key, meaning)| (key.as_str(), meaning.as_str())).collect();
         let hints: &[(&str, &str)] = match focus {
-            _ if !layers.is_empty() => &own_hints,
+            _ if shows_layers => &own_hints,
             Some(Focus::Viewer) => &own_hints,
             Some(Focus::Sessions) => {
                 &[("↑↓", "switch"), ("Ctrl+F", "search"), ("F2", "rename"), ("Delete", "delete"), ("Enter", "prompt")]

@@ -59,7 +59,7 @@ impl App {
     fn leave_replay(&mut self) {
         self.replay = None;
         // A question that has come meanwhile must not take a key that was meant for the replay.
-        self.restart_guards();
+        self.layers.restart_guards(self.context.now);
     }
 
     /// Returns whether an input repeats the Escape that has ended a replay. In the session it would refuse a question or
@@ -103,7 +103,7 @@ impl App {
         for intent in std::mem::take(&mut self.context.intents) {
             match intent {
                 Intent::Act(action, argument) => self.act_in_replay(action, &argument),
-                Intent::Copy(text, what) => self.context.copy(text, what),
+                Intent::Copy(text, what) => self.context.outbox.copy(text, what),
                 _ => {}
             }
         }
@@ -113,9 +113,9 @@ impl App {
     fn offer_to_replay_dialog(&mut self, input: &Input) -> bool {
         let Some(replay) = &mut self.replay else { return false };
         let Some(dialog) = &mut replay.dialog else { return false };
-        self.context.addressee = Some(0);
+        self.context.hits.set_addressee(Some(0));
         if let Input::Motion(point) = input {
-            if let Some(Target::Choice(choice)) = self.context.own_target_at(*point) {
+            if let Some(Target::Choice(choice)) = self.context.hits.own_target_at(*point) {
                 dialog.hover(choice);
             }
             return true;
@@ -128,7 +128,7 @@ impl App {
     }
 
     fn press_in_replay(&mut self, point: Point) {
-        match self.context.panel_target_at(point) {
+        match self.context.hits.panel_target_at(point) {
             Some(Target::Toolbar(action)) => self.act_in_replay(action, ""),
             Some(Target::Viewable(index)) => {
                 if let Some(picture) = self.context.pictures.painted.get(index).cloned() {
@@ -167,7 +167,7 @@ impl App {
             Action::ToggleReasoning => list.toggle_reasoning(None),
             Action::Copy | Action::CopySelection | Action::CopyOrStop => {
                 if let Some(text) = list.selected_text() {
-                    self.context.copy(text, "the selection");
+                    self.context.outbox.copy(text, "the selection");
                 }
             }
             Action::Palette => replay.dialog = Some(Box::new(replay::palette(replay))),

@@ -41,7 +41,7 @@ impl App {
         }
         if let Some(notice) = &notices.border {
             edge_notice(frame, panels.prompt.border, notice);
-        } else if self.has_layer(LayerKind::Request) {
+        } else if self.layers.has(LayerKind::Request) {
             edge_label(frame, panels.prompt.border, "◆ Your session has a question. Esc goes there", Role::Warning);
         } else {
             replay::paint_hints(frame, panels.prompt.border, replay);

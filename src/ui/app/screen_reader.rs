@@ -70,7 +70,9 @@ impl App {
         let Some(reader) = &mut self.screen_reader else { return };
         frame.nodes = Some(Vec::new());
         let has_moved = reader.focus.replace(self.focus).is_some_and(|earlier| earlier != self.focus);
-        self.has_typed_past_dialog |= has_moved && self.layers.len() == self.context.layers_painted;
+        if has_moved && self.context.hits.matches_stack(self.layers.len()) {
+            self.layers.set_reader_in_dialog(false);
+        }
     }
 
     /// Adds the announcements, and keeps what the frame's nodes do.
@@ -78,8 +80,7 @@ impl App {
         self.announce_notices();
         let Some(reader) = &mut self.screen_reader else { return };
         // A question on top is read out as it takes the focus, and needs no announcement.
-        let top = self.layers[held_back..].iter().rfind(|layer| layer.is_visible());
-        let is_question_hidden = top.is_none_or(|layer| layer.kind() != LayerKind::Request);
+        let is_question_hidden = self.layers.top(held_back).is_none_or(|layer| layer.kind() != LayerKind::Request);
         if std::mem::take(&mut reader.has_new_question) && is_question_hidden && self.session.state.approval.is_some() {
             reader.announcer.say("A question is waiting at the prompt.".to_owned());
         }
@@ -108,8 +109,7 @@ impl App {
 
     /// Presses and releases the button as the mouse would, so that every guard holds. What is covered takes no click.
     fn click_on(&mut self, hit: &Hit, now: Instant) {
-        let is_uncovered = |point: &_| self.context.hits.iter().rfind(|other| other.contains(*point)) == Some(hit);
-        let Some(point) = hit.points().find(is_uncovered) else { return };
+        let Some(point) = self.context.hits.uncovered_point(hit) else { return };
         let mouse = self.pointer.at;
         self.input(Input::Press { point, shift: false, ctrl: false }, now);
         self.input(Input::Release, now);
@@ -123,7 +123,7 @@ impl App {
         if has_dialog || self.replay.is_some() {
             return false;
         }
-        self.has_typed_past_dialog = target != FocusTarget::Dialog;
+        self.layers.set_reader_in_dialog(target == FocusTarget::Dialog);
         match target {
             FocusTarget::Dialog => {}
             FocusTarget::Prompt => self.focus = Focus::Prompt,

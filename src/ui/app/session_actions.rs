@@ -57,7 +57,7 @@ impl App {
     /// sent to the session in view, and act on the checkout.
     pub(super) fn refuse_worktree(&mut self, reason: &str) {
         let rows = vec![InfoRow::new("Reason", reason)];
-        self.layers.push(Box::new(InfoDialog::new("No worktree", vec![("No session was started".to_owned(), rows)])));
+        self.layers.open(InfoDialog::new("No worktree", vec![("No session was started".to_owned(), rows)]));
     }
 
     pub(super) fn go_to_next_session(&mut self) {
@@ -101,7 +101,7 @@ impl App {
 
     pub(super) fn offer_renaming(&mut self) {
         let title = self.session.state.status.title.as_deref().filter(|_| !self.context.appearance.is_presenting());
-        self.layers.push(Box::new(LineInput::title(title.unwrap_or_default())));
+        self.layers.open(LineInput::title(title.unwrap_or_default()));
     }
 
     pub(super) fn offer_deleting(&mut self) {
@@ -119,6 +119,6 @@ impl App {
             .map(|next| Op::OpenSession(next.id.clone()));
         let ops = next.into_iter().chain([Op::DeleteSession(session.id.clone())]);
         let title = Some(session.title.as_str()).filter(|_| !self.context.appearance.is_presenting());
-        self.confirm(Confirm::delete(title, ops, self.context.now));
+        self.layers.confirm(Confirm::delete(title, ops, self.context.now));
     }
 }

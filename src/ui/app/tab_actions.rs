@@ -63,7 +63,7 @@ impl App {
         self.context.notices.clear();
         let place = FilePlace::parse(argument);
         if argument.is_empty() {
-            self.layers.push(Box::new(Picker::files(&place, &mut self.context)));
+            self.layers.open(Picker::files(&place, &mut self.context));
         } else {
             self.openings.start(place, &mut self.context.outbox);
         }
@@ -78,20 +78,20 @@ impl App {
                     self.session.tabs.active().go_to_line(line);
                 }
                 // A user who has typed on expects Enter and the arrows to stay with the draft.
-                if self.awaits_dialog {
+                if self.layers.awaits_answer() {
                     self.focus = Focus::Viewer;
                 }
             }
             Opened::Picture(picture) => {
-                let focus = if self.awaits_dialog { Focus::Viewer } else { self.focus };
+                let focus = if self.layers.awaits_answer() { Focus::Viewer } else { self.focus };
                 self.context.pictures.note_file(picture.name.clone(), Ok(&picture));
                 self.open_viewable(Viewable { attachment: picture.without_content(), is_in_workspace: true });
                 self.focus = focus;
             }
-            Opened::Secret(place) => self.confirm(Confirm::secret(place, self.context.now)),
+            Opened::Secret(place) => self.layers.confirm(Confirm::secret(place, self.context.now)),
             Opened::Ambiguous(place) => {
                 let picker = Picker::files(&place, &mut self.context);
-                self.open_awaited(Box::new(picker));
+                self.layers.open_awaited(picker, self.context.now);
             }
             Opened::Failed { reason, command } => {
                 self.context.notify(Notice::error(reason));

@@ -2,21 +2,16 @@
 
 use super::{App, Focus};
 use crate::protocol::{Connection, Notice, Op, RunningCommand, WantedInput};
-use crate::terminal::{Phase, Size, Terminal};
+use crate::terminal::{Size, Terminal};
 use crate::ui::canvas::frame::{Frame, Point, Target};
 use crate::ui::context::Intent;
-use crate::ui::dialogs::{Confirm, LayerKind, Picker};
+use crate::ui::dialogs::{Confirm, Picker};
 use crate::ui::input::Input;
 use crate::ui::input::bindings::{self, Action};
 use crate::ui::views::{Button, MouseEvent, Program, TRANSCRIPT_TAB, TerminalView};
 
 const NO_REMOTE_SHELL: &str = "There is no shell over --connect. Use ssh, or ! for one command";
 const NO_REMOTE_INPUT: &str = "A command cannot be answered over --connect";
-
-/// Returns whether a layer of this kind stays out of sight while a terminal has the focus.
-fn waits_for_terminal(kind: LayerKind) -> bool {
-    kind < LayerKind::Confirmation
-}
 
 impl App {
     /// Returns whether a terminal has the focus. Questions that come meanwhile wait out of sight: they would take its
@@ -27,13 +22,12 @@ impl App {
 
     /// Returns whether keys go to a program in a terminal.
     pub fn is_in_terminal(&mut self) -> bool {
-        self.has_terminal_focus() && self.layers.iter().all(|layer| waits_for_terminal(layer.kind()))
+        self.has_terminal_focus() && !self.layers.blocks_window()
     }
 
     /// Returns how many layers, from the bottom, are waiting for the user to leave a terminal.
     pub(super) fn layers_held_back(&mut self) -> usize {
-        let unasked = self.layers.iter().take_while(|layer| waits_for_terminal(layer.kind())).count();
-        if self.has_terminal_focus() { unasked } else { 0 }
+        if self.has_terminal_focus() { self.layers.count_unasked() } else { 0 }
     }
 
     /// Gives input to a terminal, and returns `false` if it is not meant for one.
@@ -48,7 +42,9 @@ impl App {
             }
             _ => {
                 // What answers an earlier command must not take the keyboard from a user who is typing here.
-                self.awaits_dialog &= !input.is_text();
+                if input.is_text() {
+                    self.layers.set_awaits_answer(false);
+                }
                 self.session.tabs.active().as_terminal().is_some_and(|view| view.type_in(input, &mut self.context))
             }
         }
@@ -57,8 +53,8 @@ impl App {
     /// Returns whether a point is on a terminal, with no dialog in the way.
     fn is_on_terminal(&mut self, point: Point) -> bool {
         let number = self.tab_at(point);
-        self.context.panel_target_at(point) == Some(Target::View)
-            && self.layers.iter().all(|layer| waits_for_terminal(layer.kind()))
+        self.context.hits.panel_target_at(point) == Some(Target::View)
+            && !self.layers.blocks_window()
             && self.session.tabs.view(number).as_terminal().is_some()
     }
 
@@ -94,7 +90,7 @@ impl App {
         let status = &self.session.state.status;
         if status.connection != Connection::Local {
             return self.context.notify(Notice::warning(NO_REMOTE_SHELL));
-        } else if status.worktree.as_deref() == Some("") {
+        } else if status.is_worktree_wanted {
             return self
                 .context
                 .notify(Notice::warning("This session's first request makes its worktree. Send that first"));
@@ -104,8 +100,7 @@ impl App {
         if command.is_empty() && self.has_terminal_focus() {
             return self.show_tab(TRANSCRIPT_TAB);
         }
-        let is_usable =
-            |view: &TerminalView| view.program == program && !matches!(view.terminal.phase(), Phase::Ended(_));
+        let is_usable = |view: &TerminalView| view.program == program && !view.has_ended();
         if !self.session.tabs.show_terminal(is_usable) {
             let area = self.tab_area();
             let terminal = Terminal::for_shell(Size { columns: area.width, rows: area.height });
@@ -124,7 +119,7 @@ impl App {
         match &self.session.tabs.transcript.list.shell_blocks(is_chosen)[..] {
             [] => self.context.notify(Notice::warning("The reply has no shell block")),
             [block] => self.toggle_shell(block),
-            blocks => self.layers.push(Box::new(Picker::shell_blocks(blocks))),
+            blocks => self.layers.open(Picker::shell_blocks(blocks)),
         }
     }
 
@@ -134,7 +129,7 @@ impl App {
         match status.running.as_deref().cloned() {
             Some(RunningCommand { line, terminal, .. }) => {
                 // Left there, a password that was typed in the wrong place would go out with the next request.
-                if self.release_withheld_draft() {
+                if self.send_warnings.take_possible_password(self.session.prompt.editor.text()) {
                     self.session.prompt.editor.set_text("");
                 }
                 self.show_terminal(terminal, Program::Command(line), "Command".to_owned());
@@ -171,19 +166,14 @@ impl App {
     /// at the second try.
     pub(super) fn warn_of_password(&mut self) -> bool {
         let is_wanted = self.session.state.status.wanted_input() == Some(WantedInput::Password);
-        if !is_wanted || self.release_withheld_draft() {
+        if !is_wanted || self.send_warnings.take_possible_password(self.session.prompt.editor.text()) {
             return false;
         }
-        self.withheld_password = Some(self.draft().to_owned());
+        self.send_warnings.note_possible_password(self.session.prompt.editor.text());
         self.session.prompt.editor.select_all();
         let key = bindings::key_for(Action::StepIn);
         self.context.notify(Notice::warning(format!("Not sent: this would go to the model. {key} types a password")));
         true
-    }
-
-    /// Forgets the draft that was withheld as a possible password, and returns whether it is still in the prompt.
-    fn release_withheld_draft(&mut self) -> bool {
-        self.withheld_password.take().is_some_and(|withheld| withheld == self.draft())
     }
 
     /// Returns the programs that run in the shells.
@@ -202,7 +192,7 @@ impl App {
         if jobs.is_empty() {
             terminal.hang_up();
         } else {
-            self.confirm(Confirm::end_shell(terminal, &jobs, self.context.now));
+            self.layers.confirm(Confirm::end_shell(terminal, &jobs, self.context.now));
         }
         jobs.is_empty()
     }
@@ -217,6 +207,7 @@ impl App {
             view.follow(has_focus, has_focus && has_keyboard, frame, &mut self.context);
             finished.extend(number.filter(|_| view.is_finished(has_focus)));
         }
+        self.session.tabs.drop_ended_hidden_shells();
         for number in finished {
             self.session.tabs.close(number);
             if Some(number) == focused {
@@ -226,7 +217,7 @@ impl App {
         let has_focus = self.has_terminal_focus();
         if std::mem::replace(&mut self.had_terminal_focus, has_focus) && !has_focus {
             self.files_may_have_changed();
-            self.restart_guards();
+            self.layers.restart_guards(self.context.now);
         }
     }
 

@@ -24,17 +24,17 @@ const MAX_TITLE_CELLS: usize = 32;
 
 impl App {
     /// Applies the settings and the saved preferences. Settings win over what was last chosen.
-    pub fn configure(&mut self, settings: &Settings, recalled: &Preferences) {
+    pub fn configure(&mut self, settings: &Settings, preferences: &Preferences) {
         let own = &settings.window;
         let was_presenting = self.context.appearance.is_presenting();
         let appearance = &mut self.context.appearance;
         *appearance = Appearance {
-            themes: recalled.themes.clone(),
+            themes: preferences.themes.clone(),
             desktop_is_light: appearance.desktop_is_light,
             ..Appearance::new(settings)
         };
-        appearance.set_zoom(recalled.zoom);
-        if let (None, Some(name)) = (&own.theme, &recalled.theme) {
+        appearance.set_zoom(preferences.zoom);
+        if let (None, Some(name)) = (&own.theme, &preferences.theme) {
             appearance.chosen.clone_from(name);
         }
         let problems =
@@ -43,7 +43,7 @@ impl App {
             self.context.notify(Notice::error(problem));
         }
         self.follow_desktop_if_chosen();
-        self.side_by_side.is_wanted = recalled.is_beside;
+        self.side_by_side.is_wanted = preferences.is_beside;
         self.keys.add_all(&settings.keys);
         self.set_presenting(own.present || was_presenting);
     }
@@ -132,7 +132,7 @@ impl App {
             None => {}
             Some((_, name)) if name.is_empty() => {
                 self.context.outbox.request(Request::WatchAppearance);
-                self.open_awaited(Box::new(Picker::themes(&self.context.appearance)));
+                self.layers.open_awaited(Picker::themes(&self.context.appearance), self.context.now);
             }
             Some((Err(problem), _)) => self.context.notify(Notice::error(problem)),
             Some((Ok(_), name)) => {
@@ -155,7 +155,7 @@ impl App {
 
     /// Opens the project at `path`, or the picker if `path` is empty.
     pub fn choose_project(&mut self, path: &str) {
-        self.awaits_dialog = true;
+        self.layers.set_awaits_answer(true);
         let jobs = self.shell_jobs();
         match path {
             _ if let Some(job) = jobs.first() => {
@@ -179,12 +179,12 @@ impl App {
     }
 
     pub(super) fn projects_loaded(&mut self, recent: Vec<PathBuf>) {
-        self.open_awaited(Box::new(Picker::projects(&recent, &self.workspace)));
+        self.layers.open_awaited(Picker::projects(&recent, &self.workspace), self.context.now);
     }
 
     /// Asks whether to work in this workspace, for when it is the home folder or `/`.
     pub fn confirm_workspace(&mut self) {
-        self.confirm(Confirm::workspace(&self.workspace, self.context.now));
+        self.layers.confirm(Confirm::workspace(&self.workspace, self.context.now));
     }
 
     /// Asks for an absent user's attention if `event` warrants it. Call it before the event has had its effect.

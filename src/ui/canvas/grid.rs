@@ -20,6 +20,20 @@ impl Rgb {
     }
 }
 
+/// A whole frame's pixels in main memory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    pub width: usize,
+    /// The pixels row by row, as `0x00RRGGBB`.
+    pub pixels: Vec<u32>,
+}
+
+impl Image {
+    pub fn at(&self, x: i32, y: i32) -> Rgb {
+        Rgb::hex(self.pixels[y as usize * self.width + x as usize])
+    }
+}
+
 /// A rectangle, measured in cells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Rect {

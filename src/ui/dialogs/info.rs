@@ -167,7 +167,7 @@ impl Layer for InfoDialog {
         }
         match bindings::action(input, &[Scope::Sheet, Scope::Anywhere]) {
             Some(Action::Escape) => return Handled::Closed,
-            Some(Action::Copy | Action::CopySelection) => context.copy(sheet_text(&self.sections), "this page"),
+            Some(Action::Copy | Action::CopySelection) => context.outbox.copy(sheet_text(&self.sections), "this page"),
             Some(step @ (Action::Next | Action::Previous)) => {
                 self.pager.step(self.headings.iter().copied(), step == Action::Next)
             }

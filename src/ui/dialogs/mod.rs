@@ -14,6 +14,7 @@ mod line_input;
 mod picker;
 mod plan_offer;
 mod setup;
+mod stack;
 mod suggestions;
 mod test_card;
 
@@ -25,7 +26,7 @@ pub use comment::CommentDialog;
 pub use commit::CommitDialog;
 pub use confirm::Confirm;
 pub use context_menu::ContextMenu;
-pub use deferred::Deferred;
+use deferred::Deferred;
 pub use find_bar::FindBar;
 pub use form::Form;
 pub use info::InfoDialog;
@@ -33,7 +34,8 @@ pub use line_input::LineInput;
 pub use picker::Picker;
 pub use plan_offer::PlanOffer;
 pub use setup::SetupPanel;
-pub use suggestions::Suggestions;
+pub use stack::LayerStack;
+use suggestions::Suggestions;
 pub use test_card::TestCard;
 
 use super::app::layout::Panels;
@@ -161,7 +163,7 @@ fn dismiss(input: &Input, context: &Context) -> Handled {
     match (input, bindings::action(input, &[Scope::Anywhere])) {
         (_, Some(Action::Escape | Action::CopyOrStop)) => Handled::Closed,
         (_, Some(action)) if action == Action::Paste || action.is_window_wide() => Handled::Passed,
-        (Input::Press { point, .. }, _) if !context.is_on_dialog(*point) => Handled::Closed,
+        (Input::Press { point, .. }, _) if !context.hits.is_on_dialog(*point) => Handled::Closed,
         _ => Handled::Taken,
     }
 }
@@ -178,7 +180,7 @@ fn dismiss_writing(input: &Input, context: &Context) -> Handled {
 
 pub(super) fn clicked_choice(input: &Input, context: &Context) -> Option<usize> {
     let Input::Press { point, .. } = input else { return None };
-    if let Some(Target::Choice(index)) = context.own_target_at(*point) { Some(index) } else { None }
+    if let Some(Target::Choice(index)) = context.hits.own_target_at(*point) { Some(index) } else { None }
 }
 
 /// Paints a dialog's box on a pane of its own, and `body` with the area inside.

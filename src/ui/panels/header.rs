@@ -1,7 +1,7 @@
 //! The header: `model@server │ project^branch`, and a badge whose width never depends on what it says.
 
 use super::progress::Progress;
-use crate::protocol::{ClientState, Connection, GoalState, Level, Notice, Readiness, Saving};
+use crate::protocol::{ClientState, Connection, GoalState, Level, Notice, Readiness, Saving, Status};
 use crate::text::style::{Role, Style};
 use crate::text::width::{clip, width};
 use crate::ui::app::layout::Panel;
@@ -10,6 +10,9 @@ use crate::ui::other_sessions;
 
 const PERCENTAGE_NEEDS_COLUMNS: usize = 100;
 const MIN_NAME_CELLS: usize = 10;
+const MAX_WORKTREE_NAME_CELLS: usize = 16;
+/// The sidebar's mark for a session in a worktree. The header shows it beside the word, which explains it.
+pub const WORKTREE_MARK: &str = "◇ ";
 
 pub fn level_mark(level: Level) -> (&'static str, Role) {
     match level {
@@ -23,6 +26,12 @@ pub fn badge_width(panel: Panel) -> usize {
     (panel.inner.width / 4).clamp(12, 32)
 }
 
+fn worktree_label(status: &Status) -> Option<String> {
+    let name = clip(status.worktree.as_deref()?, MAX_WORKTREE_NAME_CELLS);
+    let kind = if status.is_worktree_wanted { "new worktree" } else { "worktree" };
+    Some(format!("{WORKTREE_MARK}{kind} {name}").trim_end().to_owned())
+}
+
 /// Returns the labels of the modes in force, the most important first.
 fn modes(state: &ClientState) -> impl Iterator<Item = (String, Role)> {
     let status = &state.status;
@@ -33,11 +42,8 @@ fn modes(state: &ClientState) -> impl Iterator<Item = (String, Role)> {
         GoalState::Blocked => Role::Error,
         GoalState::Complete => Role::Success,
     };
-    let worktree = |name: &String| {
-        if name.is_empty() { "new worktree".to_owned() } else { format!("worktree {}", clip(name, 16)) }
-    };
     let all = [
-        status.worktree.as_ref().map(|name| (worktree(name), Role::Info)),
+        worktree_label(status).map(|label| (label, Role::Info)),
         other_sessions::summary(state).map(|(count, role, _)| (count, role)),
         status
             .policy
@@ -130,5 +136,23 @@ pub fn paint(
     {
         area = frame.write(area, separator, separator_style);
         area = frame.label(area, &clip(&frame.masked(name), limit), style);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_worktree_is_named_even_before_it_is_made() {
+        for (name, is_worktree_wanted, expected) in [
+            (None, false, None),
+            (Some(""), true, Some("◇ new worktree")),
+            (Some("spare"), true, Some("◇ new worktree spare")),
+            (Some("spare"), false, Some("◇ worktree spare")),
+        ] {
+            let status = Status { worktree: name.map(Into::into), is_worktree_wanted, ..Status::default() };
+            assert_eq!(worktree_label(&status).as_deref(), expected);
+        }
     }
 }

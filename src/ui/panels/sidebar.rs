@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::header::WORKTREE_MARK;
 use crate::protocol::{Capability, ClientState, Connection, Permission, SessionId, SessionSummary, Status};
 use crate::text::line::Line;
 use crate::text::style::{Role, Style};
@@ -114,10 +115,13 @@ impl Sidebar {
             let live = state.live.iter().find(|live| live.id == session.id);
             live.filter(|live| live.is_elsewhere || live.id != state.session).map(other_sessions::mark)
         };
-        let spoken = |index: usize, session: &SessionSummary| match mark(session) {
-            Some((word, _)) => format!("{}, {word}, {} of {total}", session.title, index + 1),
-            None if self.position == Some(index) => format!("{}, open, {} of {total}", session.title, index + 1),
-            None => format!("{}, {} of {total}", session.title, index + 1),
+        let spoken = |index: usize, session: &SessionSummary| {
+            let name = format!("{}{}", session.title, if session.in_worktree { ", in a worktree" } else { "" });
+            match mark(session) {
+                Some((word, _)) => format!("{name}, {word}, {} of {total}", index + 1),
+                None if self.position == Some(index) => format!("{name}, open, {} of {total}", index + 1),
+                None => format!("{name}, {} of {total}", index + 1),
+            }
         };
         let choice = |label: String, area, is_current| {
             Node::new(NodeKind::Choice, label, area).with_state(is_current).with_focus(focused && is_current)
@@ -126,18 +130,23 @@ impl Sidebar {
         frame.group(group, |frame| {
             if let Some(area) = unsaved {
                 let title = status.title.as_deref().unwrap_or("New session");
-                row(frame, area, title, None, true, focused);
+                row(frame, area, &marked(title, status.worktree.is_some()), None, true, focused);
                 frame.add_node(|| choice(title.to_owned(), area, true));
             }
             for (index, session) in shown {
                 let area = list.take_top(1);
                 let is_current = self.position == Some(index);
-                row(frame, area, &session.title, mark(session), is_current, focused);
+                row(frame, area, &marked(&session.title, session.in_worktree), mark(session), is_current, focused);
                 let node = || choice(spoken(index, session), area, is_current).keyed(&session.id);
                 frame.control(area, Target::Session(index), node);
             }
         });
     }
+}
+
+/// Returns a session's title, after the mark of a worktree if it works in one.
+fn marked(title: &str, in_worktree: bool) -> String {
+    format!("{}{title}", if in_worktree { WORKTREE_MARK } else { "" })
 }
 
 fn row(frame: &mut Frame, area: Rect, title: &str, live: Option<(String, Role)>, is_current: bool, focused: bool) {

@@ -57,13 +57,16 @@ struct Span {
 pub struct Timeline {
     entries: Vec<Entry>,
     spans: Vec<Span>,
+    /// The latest entry is the card of an undo, a redo or a recovery, or one of the notices after it.
+    is_in_undo: bool,
 }
 
 impl Timeline {
     pub fn push(&mut self, mut entry: Entry) {
         // Nothing will ever finish what was in progress when the session was read.
         entry.body.interrupt();
-        if is_blank(&entry.body) || is_redo(&entry.body) {
+        self.is_in_undo = is_undo(&entry.body) || (self.is_in_undo && matches!(entry.body, Body::Notice(_)));
+        if is_blank(&entry.body) || self.is_in_undo {
             return;
         }
         let wait = reading_time(self.entries.last().map(|entry| &entry.body));
@@ -109,9 +112,9 @@ fn is_blank(body: &Body) -> bool {
     reply.state == ReplyState::Complete && reply.text.trim().is_empty() && reply.reasoning.is_empty()
 }
 
-/// Returns whether an entry is the card of a redo. Its undo has left the transcript, so it would reverse nothing.
-fn is_redo(body: &Body) -> bool {
-    matches!(body, Body::Tool(card) if card.name == "redo" && card.state == ToolState::Done)
+/// Returns whether an entry is the card of an undo, a redo or a recovery. What that reverses has left the transcript.
+fn is_undo(body: &Body) -> bool {
+    matches!(body, Body::Tool(card) if matches!(&*card.name, "undo" | "redo" | "recover") && card.state == ToolState::Done)
 }
 
 /// Returns how long the audience gets to look at an entry before the next begins.

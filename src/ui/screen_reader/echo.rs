@@ -6,7 +6,7 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::speech::{abridged, sign_name};
+use super::speech::{abridged, sign_name, with_signs_named_unless};
 use crate::text::editor::Motion;
 use crate::text::line::escape_controls;
 use crate::ui::canvas::frame::{FocusTarget, Frame, Node, NodeId, NodeKind};
@@ -272,14 +272,9 @@ fn spelled(text: &str) -> String {
         _ if text.trim().contains(char::is_whitespace) => return brief(text),
         _ => {}
     }
-    let mut named = String::new();
-    for character in brief(text.trim()).chars() {
-        // An apostrophe after a letter is part of the word's sound.
-        match sign_name(character).filter(|_| character != '\'' || !named.ends_with(char::is_alphabetic)) {
-            Some(name) => named += &format!(" {name} "),
-            None => named.push(character),
-        }
-    }
+    // An apostrophe after a letter is part of the word's sound.
+    let is_in_word = |before: &str, sign| sign == '\'' && before.ends_with(char::is_alphabetic);
+    let named = with_signs_named_unless(&brief(text.trim()), is_in_word);
     named.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

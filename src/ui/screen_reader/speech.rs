@@ -226,11 +226,19 @@ pub(super) fn sign_name(sign: char) -> Option<&'static str> {
 
 /// Returns a text with each ASCII sign as its name, for when a screen reader would pass over punctuation.
 pub fn with_signs_named(text: &str) -> String {
-    text.chars()
-        .map(|letter| {
-            sign_name(letter)
-                .filter(|_| letter.is_ascii_punctuation())
-                .map_or_else(|| letter.to_string(), |name| format!(" {name} "))
-        })
-        .collect()
+    with_signs_named_unless(text, |_, _| false)
+}
+
+/// Like [`with_signs_named`], but leaves each sign that `is_kept` picks, given the text before it.
+pub(super) fn with_signs_named_unless(text: &str, is_kept: impl Fn(&str, char) -> bool) -> String {
+    let mut named = String::new();
+    for (start, character) in text.char_indices() {
+        match sign_name(character) {
+            Some(name) if character.is_ascii_punctuation() && !is_kept(&text[..start], character) => {
+                named.extend([" ", name, " "]);
+            }
+            _ => named.push(character),
+        }
+    }
+    named
 }

@@ -137,7 +137,7 @@ impl View for DocumentView {
     }
 
     fn copy_all(&mut self, context: &mut Context) {
-        context.copy(self.document.text.clone(), "the document");
+        context.outbox.copy(self.document.text.clone(), "the document");
     }
 }
 

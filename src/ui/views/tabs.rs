@@ -103,6 +103,11 @@ impl Tabs {
         shown.chain(self.hidden_shells.iter_mut().filter_map(|view| Some((None, view.as_terminal()?))))
     }
 
+    /// Drops the hidden shells that have ended, since nothing shows them again.
+    pub fn drop_ended_hidden_shells(&mut self) {
+        self.hidden_shells.retain_mut(|view| view.as_terminal().is_some_and(|terminal| !terminal.has_ended()));
+    }
+
     /// Shows the first terminal that is wanted. Returns `false` if there is none.
     pub fn show_terminal(&mut self, is_wanted: impl Fn(&TerminalView) -> bool) -> bool {
         let found = self.terminals().find(|(_, terminal)| is_wanted(terminal)).map(|(number, _)| number);

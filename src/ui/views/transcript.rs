@@ -63,7 +63,7 @@ impl TranscriptView {
                 self.list.transcript.add_detail(entry, detail);
             }
             (Ok(OpOutput::Found(matches)), _) => self.list.show_matches(matches),
-            (Ok(OpOutput::Exported(text)), _) => context.copy(text, "the transcript"),
+            (Ok(OpOutput::Exported(text)), _) => context.outbox.copy(text, "the transcript"),
             (Err(OpError::Failed(reason)), _) => context.notify(Notice::error(reason)),
             _ => {}
         }

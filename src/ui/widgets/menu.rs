@@ -78,7 +78,7 @@ impl Menu {
             return Some(MenuEvent::Chosen);
         }
         self.selected = match (input, bindings::action(input, &[Scope::Menu])) {
-            (Input::Wheel { point, pixels }, _) if context.is_on_dialog(*point) => {
+            (Input::Wheel { point, pixels }, _) if context.hits.is_on_dialog(*point) => {
                 // A touchpad sends many small steps.
                 self.wheeled += pixels;
                 let is_enough = self.wheeled.abs() >= WHEEL_STEP_PIXELS;

@@ -7,8 +7,9 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::util::create_private_folder;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
+
+use crate::util::create_private_folder;
 
 const TOGGLE_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_REQUEST_BYTES: u64 = 4096;
@@ -20,7 +21,7 @@ pub struct Instances {
     display: String,
 }
 
-fn tag(bytes: &[u8]) -> String {
+fn short_hash(bytes: &[u8]) -> String {
     blake3::hash(bytes).to_hex()[..12].to_owned()
 }
 
@@ -31,12 +32,12 @@ impl Instances {
         let base = variable("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|base| base.is_absolute() && base.is_dir());
         let folder = base.unwrap_or_else(std::env::temp_dir).join(format!("zcoder-gui-{user}"));
         create_private_folder(&folder)?;
-        let facts = folder.symlink_metadata()?;
-        if !facts.is_dir() || facts.uid() != user || facts.mode() & 0o077 != 0 {
+        let metadata = folder.symlink_metadata()?;
+        if !metadata.is_dir() || metadata.uid() != user || metadata.mode() & 0o077 != 0 {
             return Err(io::Error::other(format!("{} is not a folder of yours alone", folder.display())));
         }
         let display = variable("WAYLAND_DISPLAY").or(variable("DISPLAY")).unwrap_or_default();
-        Ok(Self { folder, display: tag(display.to_string_lossy().trim_end_matches(".0").as_bytes()) })
+        Ok(Self { folder, display: short_hash(display.to_string_lossy().trim_end_matches(".0").as_bytes()) })
     }
 
     /// Takes the lock of this name, waiting for any other process on this display. It lasts while the file is open.
@@ -49,7 +50,7 @@ impl Instances {
         format!(
             "{}-{}",
             self.display,
-            workspace.map(|path| tag(path.as_os_str().as_encoded_bytes())).unwrap_or_default()
+            workspace.map(|path| short_hash(path.as_os_str().as_encoded_bytes())).unwrap_or_default()
         )
     }
 
@@ -111,7 +112,12 @@ impl Registration {
             toggle(Some(token.to_owned()).filter(|token| !token.is_empty() && !token.contains('\0')));
             stream.write_all(b"\n")
         };
-        let accept = move || listener.incoming().map_while(Result::ok).for_each(|stream| _ = serve(stream));
+        let accept = move || {
+            for stream in listener.incoming().map_while(Result::ok) {
+                // The process that has asked reports its own failure.
+                let _ = serve(stream);
+            }
+        };
         std::thread::Builder::new().name("toggle".to_owned()).spawn(accept).map(drop)
     }
 

@@ -8,10 +8,7 @@ use zbus::export::serde::Serialize;
 use zbus::zvariant::{DynamicType, ObjectPath, OwnedObjectPath, OwnedValue, Value};
 
 use crate::config::Hotkey;
-use crate::window::services::APPLICATION;
-
-const SERVICE: &str = "org.freedesktop.portal.Desktop";
-const PATH: &str = "/org/freedesktop/portal/desktop";
+use crate::window::services::{APPLICATION, PORTAL_PATH, PORTAL_SERVICE};
 
 type Options<'a> = HashMap<&'a str, Value<'a>>;
 type Results = HashMap<String, OwnedValue>;
@@ -46,6 +43,7 @@ fn text<'a>(results: &'a Results, key: &str) -> Option<&'a str> {
     }
 }
 
+/// A connection to the portal, with its interface for shortcuts.
 struct Portal {
     connection: Connection,
     shortcuts: Proxy<'static>,
@@ -56,9 +54,9 @@ impl Portal {
         let connection = Connection::session()?;
         // A program outside a sandbox has to name itself before any other call. An older portal has no registry, and
         // goes by how the program was launched.
-        let registry = Proxy::new(&connection, SERVICE, PATH, "org.freedesktop.host.portal.Registry")?;
+        let registry = Proxy::new(&connection, PORTAL_SERVICE, PORTAL_PATH, "org.freedesktop.host.portal.Registry")?;
         let _ = registry.call_method("Register", &(APPLICATION, Options::new()));
-        let shortcuts = Proxy::new(&connection, SERVICE, PATH, "org.freedesktop.portal.GlobalShortcuts")?;
+        let shortcuts = Proxy::new(&connection, PORTAL_SERVICE, PORTAL_PATH, "org.freedesktop.portal.GlobalShortcuts")?;
         shortcuts.get_property::<u32>("version")?;
         Ok(Self { connection, shortcuts })
     }
@@ -67,9 +65,9 @@ impl Portal {
     /// `token` is the call's `handle_token`.
     fn request(&self, method: &str, token: &str, arguments: &(impl Serialize + DynamicType)) -> Result<Results> {
         let sender = self.connection.unique_name().context("the bus gave no name")?;
-        let path = format!("{PATH}/request/{}/{token}", sender.trim_start_matches(':').replace('.', "_"));
+        let path = format!("{PORTAL_PATH}/request/{}/{token}", sender.trim_start_matches(':').replace('.', "_"));
         // The response can come before the call returns.
-        let mut responses = Proxy::new(&self.connection, SERVICE, path, "org.freedesktop.portal.Request")?
+        let mut responses = Proxy::new(&self.connection, PORTAL_SERVICE, path, "org.freedesktop.portal.Request")?
             .receive_signal("Response")?;
         self.shortcuts.call_method(method, arguments)?;
         let response = responses.next().context("the desktop's portal did not answer")?;

@@ -24,8 +24,9 @@ use winit::platform::wayland::WindowExtWayland;
 use winit::raw_window_handle::{HasDisplayHandle, HasWindowHandle, RawDisplayHandle, RawWindowHandle};
 use winit::window::{Theme, Window};
 
-use crate::gpu::{Caption, CaptionPainter, Waker};
+use crate::gpu::{Caption, CaptionPainter};
 use crate::ui::canvas::grid::Rgb;
+use crate::util::Waker;
 
 /// The room for the bar's three buttons in logical pixels. It is kept on both sides, as they can be on either.
 const BUTTONS_WIDTH: u32 = 120;
@@ -89,14 +90,12 @@ impl TitleOverlay {
         else {
             bail!("the window is not on Wayland");
         };
-        // SAFETY: winit keeps all three objects for as long as the window, which outlives the overlay.
-        let (backend, parent, toplevel) = unsafe {
-            (
-                Backend::from_foreign_display(display.display.as_ptr().cast()),
-                ObjectId::from_ptr(WlSurface::interface(), handle.surface.as_ptr().cast())?,
-                ObjectId::from_ptr(XdgToplevel::interface(), toplevel.as_ptr().cast())?,
-            )
-        };
+        // SAFETY: winit keeps the display for as long as the window, which outlives the overlay.
+        let backend = unsafe { Backend::from_foreign_display(display.display.as_ptr().cast()) };
+        // SAFETY: the same holds for the window's surface.
+        let parent = unsafe { ObjectId::from_ptr(WlSurface::interface(), handle.surface.as_ptr().cast())? };
+        // SAFETY: the same holds for its toplevel.
+        let toplevel = unsafe { ObjectId::from_ptr(XdgToplevel::interface(), toplevel.as_ptr().cast())? };
         let connection = Connection::from_backend(backend);
         let parent = WlSurface::from_id(&connection, parent)?;
         let toplevel = XdgToplevel::from_id(&connection, toplevel)?;

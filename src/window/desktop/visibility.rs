@@ -39,7 +39,7 @@ pub struct Placement {
 /// Whether the window is hidden, and how to put it back.
 pub struct Visibility {
     pub placement: Placement,
-    pub is_away: bool,
+    pub is_hidden: bool,
     #[cfg(target_os = "linux")]
     x11: Option<X11>,
 }
@@ -48,14 +48,15 @@ impl Visibility {
     pub fn new(size: [u32; 2]) -> Self {
         Self {
             placement: Placement { size, position: None, maximised: false, full_screen: false },
-            is_away: false,
+            is_hidden: false,
             #[cfg(target_os = "linux")]
             x11: None,
         }
     }
 
-    pub fn note(&mut self, window: &Window) {
-        if !self.is_away {
+    /// Records the window's placement, unless it is hidden.
+    pub fn note_placement(&mut self, window: &Window) {
+        if !self.is_hidden {
             let maximised = window.is_maximized();
             let full_screen = window.fullscreen().is_some();
             let own = window.inner_size().to_logical::<u32>(window.scale_factor()).into();
@@ -80,15 +81,15 @@ impl Visibility {
     pub fn has_focus(&mut self, window: &Window) -> bool {
         #[cfg(target_os = "linux")]
         if let Some(has_focus) = self.on_x11(window, X11::has_focus) {
-            return has_focus && !self.is_away;
+            return has_focus && !self.is_hidden;
         }
-        window.has_focus() && !self.is_away
+        window.has_focus() && !self.is_hidden
     }
 
     /// Hides the window. This and `show` do nothing on Wayland, where the caller has to make the window anew.
     pub fn hide(&mut self, window: &Window) {
-        self.note(window);
-        self.is_away = true;
+        self.note_placement(window);
+        self.is_hidden = true;
         #[cfg(target_os = "linux")]
         if self.on_x11(window, X11::hide).is_none() {
             window.set_visible(false);
@@ -99,7 +100,7 @@ impl Visibility {
 
     #[cfg_attr(target_os = "macos", expect(unused_variables, reason = "macOS puts the window back itself"))]
     pub fn show(&mut self, window: &Window) {
-        let hidden_at = std::mem::take(&mut self.is_away).then_some(self.placement);
+        let hidden_at = std::mem::take(&mut self.is_hidden).then_some(self.placement);
         #[cfg(target_os = "linux")]
         if self.show_on_x11(window, hidden_at).is_some() {
             return;

@@ -15,6 +15,7 @@ use crate::config::Hotkey;
 /// The source in `_NET_ACTIVE_WINDOW` that says the user has asked, so no guard against stolen focus applies.
 const FROM_PAGER: u32 = 2;
 const ALL_DESKTOPS: u32 = u32::MAX;
+const GRAB_RETRY_DELAY: Duration = Duration::from_millis(300);
 
 /// A connection of our own to the X server, beside winit's.
 pub struct X11 {
@@ -24,8 +25,8 @@ pub struct X11 {
 
 impl X11 {
     pub fn connect() -> Result<Self> {
-        let (connection, presenter) = x11rb::connect(None)?;
-        Ok(Self { root: connection.setup().roots[presenter].root, connection })
+        let (connection, screen) = x11rb::connect(None)?;
+        Ok(Self { root: connection.setup().roots[screen].root, connection })
     }
 
     fn atom(&self, name: &str) -> Result<Atom> {
@@ -53,18 +54,19 @@ impl X11 {
             connection.configure_window(window, &ConfigureWindowAux::new().x(x).y(y))?;
         }
         connection.map_window(window)?;
-        if self.number(self.root, "_NET_SUPPORTING_WM_CHECK")?.is_none() {
+        if self.cardinal(self.root, "_NET_SUPPORTING_WM_CHECK")?.is_none() {
             connection.configure_window(window, &ConfigureWindowAux::new().stack_mode(StackMode::ABOVE))?;
             return Ok(connection.set_input_focus(InputFocus::PARENT, window, CURRENT_TIME)?.check()?);
         }
-        let own = self.number(window, "_NET_WM_DESKTOP")?.filter(|desktop| *desktop != ALL_DESKTOPS);
-        if let (Some(_), Some(current)) = (own, self.number(self.root, "_NET_CURRENT_DESKTOP")?) {
+        let own = self.cardinal(window, "_NET_WM_DESKTOP")?.filter(|desktop| *desktop != ALL_DESKTOPS);
+        if let (Some(_), Some(current)) = (own, self.cardinal(self.root, "_NET_CURRENT_DESKTOP")?) {
             self.ask_manager(window, "_NET_WM_DESKTOP", [current, FROM_PAGER])?;
         }
         self.ask_manager(window, "_NET_ACTIVE_WINDOW", [FROM_PAGER, CURRENT_TIME])
     }
 
-    fn number(&self, window: Window, property: &str) -> Result<Option<u32>> {
+    /// Reads a property that holds one number.
+    fn cardinal(&self, window: Window, property: &str) -> Result<Option<u32>> {
         let reply = self.connection.get_property(false, window, self.atom(property)?, AtomEnum::ANY, 0, 1)?.reply()?;
         Ok(reply.value32().and_then(|mut numbers| numbers.next()))
     }
@@ -98,7 +100,7 @@ impl X11 {
     pub fn watch(&self, hotkey: &Hotkey, pressed: impl Fn()) -> Result<()> {
         // The server may not have seen yet that the key's last owner is gone.
         self.grab(hotkey).or_else(|_| {
-            std::thread::sleep(Duration::from_millis(300));
+            std::thread::sleep(GRAB_RETRY_DELAY);
             self.grab(hotkey)
         })?;
         tracing::debug!("the hotkey is ours");

@@ -10,7 +10,7 @@ use winit::window::{Fullscreen, UserAttentionType};
 use super::FrameLoop;
 use crate::config::Settings;
 use crate::protocol::{Notice, Op};
-use crate::ui::effect::{Effect, FileRequest, Request, Screenshot};
+use crate::ui::effect::{Effect, FileRequest, Request};
 use crate::ui::input::Input;
 use crate::window::desktop::hotkey;
 use crate::window::desktop::visibility::WindowSystem;
@@ -47,7 +47,9 @@ impl FrameLoop {
                     }
                 }
                 Effect::AskForAttention => {
-                    _ = window.inspect(|window| window.request_user_attention(Some(UserAttentionType::Informational)))
+                    if let Some(window) = window {
+                        window.request_user_attention(Some(UserAttentionType::Informational));
+                    }
                 }
                 Effect::ToggleFullScreen => {
                     if let Some(window) = &window {
@@ -55,15 +57,13 @@ impl FrameLoop {
                     }
                 }
                 Effect::Screenshot(file) => match self.graphics.renderer.as_mut().map(|renderer| renderer.peek()) {
-                    Some(Ok(image)) => self
-                        .open_project
-                        .file(FileRequest::SavePicture(Screenshot { width: image.width, pixels: image.pixels }, file)),
+                    Some(Ok(image)) => self.open_project.file(FileRequest::SavePicture(image, file)),
                     _ => app.notify(Notice::error("The picture cannot be read back from the graphics device")),
                 },
                 Effect::OpenProject(path) => project = Some(path),
                 Effect::Quit => event_loop.exit(),
             }
-            self.schedule(Instant::now());
+            self.scheduler.schedule(Instant::now());
         }
         if let Some(path) = project {
             self.open_project(&path, event_loop);
@@ -71,7 +71,8 @@ impl FrameLoop {
     }
 
     /// Saves the draft after a panic, and sees that the display is not spoken to again.
-    pub fn salvage(&mut self) {
+    pub fn save_after_panic(&mut self) {
+        // Dropping these would use a connection that may be gone.
         std::mem::forget((self.os_window.take(), self.graphics.renderer.take()));
         self.open_project.app.leave();
         for effect in self.open_project.app.take_effects() {
@@ -99,14 +100,18 @@ impl FrameLoop {
             registration.move_to(&project.settings.workspace);
         }
         let number = self.open_project.number + 1;
-        let recalled = services::load_preferences(project.settings.home.as_deref());
-        let mut next = OpenProject::new(project, number, &recalled, &self.event_proxy, None);
+        let preferences = services::load_preferences(project.settings.home.as_deref());
+        let mut next = OpenProject::new(project, number, &preferences, &self.event_proxy, None);
         next.app.set_screen_reader(self.has_screen_reader);
+        if let Some(os_window) = self.os_window.as_ref().filter(|_| cfg!(target_os = "macos")) {
+            next.app.set_desktop_is_light(os_window.window.theme() == Some(winit::window::Theme::Light));
+        }
         next.services.take_clipboard_from(&mut self.open_project.services);
         std::mem::replace(&mut self.open_project, next).services.finish();
         self.carry_out_effects(event_loop);
     }
 
+    /// Applies settings that have become known after the start, unless another project has been opened meanwhile.
     pub(super) fn reconfigure(&mut self, settings: Settings, event_loop: &ActiveEventLoop) -> Result<()> {
         if settings.workspace != self.open_project.settings.workspace {
             return Ok(());
@@ -136,6 +141,7 @@ impl FrameLoop {
         }
     }
 
+    /// Hides the window if it has the focus, and otherwise brings it forward. On Wayland that takes a new window.
     pub(super) fn toggle(&mut self, token: Option<String>, event_loop: &ActiveEventLoop) -> Result<()> {
         let is_wayland = WindowSystem::of(event_loop) == WindowSystem::Wayland;
         let is_shared = self.open_project.app.is_presenting();
@@ -144,9 +150,11 @@ impl FrameLoop {
             Some(window) if self.visibility.has_focus(&window) => {
                 if !is_shared {
                     self.visibility.hide(&window);
-                    self.os_window.take_if(|_| is_wayland);
+                    if is_wayland {
+                        self.os_window = None;
+                    }
                     self.open_project.app.input(Input::WindowFocus(false), Instant::now());
-                    self.open_project.app.leave();
+                    self.open_project.app.save_draft_and_view();
                 }
                 return Ok(());
             }
@@ -154,18 +162,22 @@ impl FrameLoop {
             Some(window) if is_wayland && is_shared => {
                 window.request_user_attention(Some(UserAttentionType::Informational))
             }
-            Some(window) if !is_wayland => self.visibility.show(&window),
+            Some(window) if !is_wayland => {
+                self.visibility.show(&window);
+                // The window is not told again of a focus that it was given while it was hidden.
+                self.open_project.app.input(Input::WindowFocus(window.has_focus()), Instant::now());
+            }
             window => {
                 if let Some(window) = &window {
-                    self.visibility.note(window);
+                    self.visibility.note_placement(window);
                 }
                 self.os_window = None;
                 self.activation_token = token;
-                self.visibility.is_away = false;
+                self.visibility.is_hidden = false;
                 self.attach(event_loop)?;
             }
         }
-        self.unshown = true;
+        self.needs_present = true;
         self.is_covered = false;
         let _ = self.open_project.link.send(Op::WarmUp);
         Ok(())

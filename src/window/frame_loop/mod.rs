@@ -1,11 +1,13 @@
 //! Feeds the interface, carries out its effects, and draws when, and only when, something changed.
 
 mod effects;
+mod scheduler;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use scheduler::FrameScheduler;
 use winit::application::ApplicationHandler;
 use winit::event::WindowEvent;
 use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop, EventLoopProxy};
@@ -16,7 +18,7 @@ use super::desktop::visibility::{DEFAULT_SIZE, Visibility};
 use super::graphics::Graphics;
 use super::inspector::FrameTimes;
 use super::open_project::OpenProject;
-use super::os_window::{DEFAULT_PACE, OsWindow};
+use super::os_window::{DEFAULT_FRAME_INTERVAL, OsWindow};
 use super::{EventProxy, Launch, Opener, UserEvent};
 use crate::gpu::Presented;
 use crate::protocol::Notice;
@@ -47,15 +49,11 @@ pub struct FrameLoop {
     /// The window is declared before `graphics`, so that its surface is dropped before the device.
     os_window: Option<OsWindow>,
     graphics: Graphics,
+    /// winit's own handle to the loop, which AccessKit needs.
     proxy: EventLoopProxy<UserEvent>,
-    /// When the next frame is due; `None` while idle.
-    due: Option<Instant>,
-    events_taken: Instant,
-    last_shown_at: Instant,
-    /// When the user last gave input to a terminal.
-    last_input_at: Instant,
-    /// The last frame could not be shown.
-    unshown: bool,
+    scheduler: FrameScheduler,
+    /// The window does not show the latest frame yet.
+    needs_present: bool,
     /// Whether other windows cover this one.
     is_covered: bool,
     /// How often the surface has been made again since a frame was last shown.
@@ -65,11 +63,11 @@ pub struct FrameLoop {
 impl FrameLoop {
     pub fn new(launch: Launch, graphics: Graphics, event_proxy: EventProxy, event_loop: &EventLoop<UserEvent>) -> Self {
         let Launch { project, asks_for_project, registration, activation_token, open } = launch;
-        let recalled = services::load_preferences(project.settings.home.as_deref());
+        let preferences = services::load_preferences(project.settings.home.as_deref());
         let wayland = wayland_clipboard(event_loop, event_proxy.clone());
         let now = Instant::now();
-        let mut open_project = OpenProject::new(project, 0, &recalled, &event_proxy, wayland.clone());
-        let size = recalled.size.unwrap_or(DEFAULT_SIZE);
+        let mut open_project = OpenProject::new(project, 0, &preferences, &event_proxy, wayland.clone());
+        let size = preferences.size.unwrap_or(DEFAULT_SIZE);
         if asks_for_project {
             open_project.app.choose_project("");
         }
@@ -90,35 +88,19 @@ impl FrameLoop {
             os_window: None,
             graphics,
             proxy: event_loop.create_proxy(),
-            due: Some(now),
-            events_taken: now,
-            last_shown_at: now,
-            last_input_at: now,
-            unshown: false,
+            scheduler: FrameScheduler::new(now),
+            needs_present: false,
             is_covered: false,
             rebuilds: 0,
         }
     }
 
-    fn schedule(&mut self, time: Instant) {
-        self.due = Some(self.due.map_or(time, |due| due.min(time)));
+    fn frame_interval(&self) -> Duration {
+        self.os_window.as_ref().map_or(DEFAULT_FRAME_INTERVAL, |os_window| os_window.frame_interval)
     }
 
-    /// Schedules a frame for what other threads bring: at most one for each of the display's. The user's input never
-    /// waits for that.
-    fn schedule_in_pace(&mut self) {
-        self.schedule(self.events_taken + self.pace());
-    }
-
-    /// Schedules a frame for a terminal's output. What follows a key closely is its echo, and so is as urgent as input.
-    /// Other output waits from the end of the last frame, so that slow frames leave time for input and for parsing.
-    fn schedule_terminal_output(&mut self, now: Instant) {
-        let is_echo = now < self.last_input_at + self.pace();
-        self.schedule(if is_echo { now } else { self.last_shown_at + self.pace() });
-    }
-
-    fn pace(&self) -> Duration {
-        self.os_window.as_ref().map_or(DEFAULT_PACE, |os_window| os_window.pace)
+    fn is_in_sight(&self) -> bool {
+        !self.is_covered && !self.visibility.is_hidden
     }
 
     /// Opens the window if there is none, and gives it a surface.
@@ -141,7 +123,7 @@ impl FrameLoop {
         if cfg!(target_os = "macos") {
             self.open_project.app.set_desktop_is_light(os_window.window.theme() == Some(Theme::Light));
         }
-        self.unshown = true;
+        self.needs_present = true;
         self.resize();
         Ok(())
     }
@@ -152,7 +134,7 @@ impl FrameLoop {
             self.scale = os_window.window.scale_factor();
             renderer.resize(self.window_size, self.scale * self.open_project.app.magnification());
         }
-        self.schedule(Instant::now());
+        self.scheduler.schedule(Instant::now());
     }
 
     /// Passes on a drop that winit has not seen. Files take the way of those that it does report.
@@ -165,7 +147,7 @@ impl FrameLoop {
                     self.window_event(event_loop, id, WindowEvent::DroppedFile(path));
                 }
             }
-            reply => self.open_project.app.service_reply(crate::ui::effect::RequestId(0), reply, Instant::now()),
+            reply => self.open_project.app.service_reply(crate::ui::effect::RequestId::UNASKED, reply, Instant::now()),
         }
     }
 
@@ -176,29 +158,32 @@ impl FrameLoop {
         }
     }
 
-    /// Makes the next frame if one is due, and says whether it has to be shown.
+    /// Makes the next frame if one is due, and returns whether it has to be shown.
     fn advance(&mut self, event_loop: &ActiveEventLoop) -> bool {
         let now = Instant::now();
-        if self.due.take_if(|due| *due <= now).is_none() {
+        if !self.scheduler.take_due(now) {
             return false;
         }
         for message in self.open_project.link.drain() {
-            self.events_taken = now;
+            self.scheduler.note_agent_message(now);
             self.open_project.app.receive(message, now);
         }
         if self.open_project.link.has_ended() {
             self.open_project.app.agent_lost();
         }
         let mut changed = false;
-        if let (Some(os_window), Some(renderer), false) =
-            (&mut self.os_window, &mut self.graphics.renderer, self.is_covered || self.visibility.is_away)
+        if self.is_in_sight()
+            && let Some(os_window) = &mut self.os_window
+            && let Some(renderer) = &mut self.graphics.renderer
         {
             renderer.resize(self.window_size, self.scale * self.open_project.app.magnification());
             let frame = self.open_project.app.frame(renderer.geometry().viewport(), now);
             os_window.describe(&frame, renderer.geometry());
             let background = frame.background();
-            self.due = frame.wake.into_iter().chain(os_window.accessibility.due()).min();
-            changed = renderer.update(frame.panes, background) || self.unshown;
+            for time in [frame.wake, os_window.accessibility.due()].into_iter().flatten() {
+                self.scheduler.schedule(time);
+            }
+            changed = renderer.update(frame.panes, background) || self.needs_present;
             self.frame_times.composing = now.elapsed();
         }
         self.carry_out_effects(event_loop);
@@ -216,14 +201,14 @@ impl FrameLoop {
         let present = AssertUnwindSafe(|| presenter.present(renderer, whole, &|| window.pre_present_notify()));
         match catch_unwind(present).unwrap_or(Presented::Lost) {
             Presented::Shown => {
-                self.unshown = false;
+                self.needs_present = false;
                 self.rebuilds = 0;
-                self.last_shown_at = Instant::now();
-                self.frame_times.shown(began.elapsed());
+                self.scheduler.note_presented(Instant::now());
+                self.frame_times.note_shown(began.elapsed());
             }
             Presented::NotNow => {
-                self.unshown = true;
-                self.schedule(Instant::now() + DEFAULT_PACE);
+                self.needs_present = true;
+                self.scheduler.schedule(Instant::now() + DEFAULT_FRAME_INTERVAL);
             }
             Presented::Lost if self.rebuilds == MAX_REBUILDS => {
                 return Err(anyhow!(
@@ -262,11 +247,13 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
         let now = Instant::now();
         if event == WindowEvent::Focused(true) {
             os_window.window.request_user_attention(None);
-            self.registration.iter().for_each(Registration::touch);
+            if let Some(registration) = &self.registration {
+                registration.touch();
+            }
             self.open_project.note_use();
             // The Dock shows a hidden application without asking it.
-            if cfg!(target_os = "macos") && std::mem::take(&mut self.visibility.is_away) {
-                self.unshown = true;
+            if cfg!(target_os = "macos") && std::mem::take(&mut self.visibility.is_hidden) {
+                self.needs_present = true;
             }
         }
         match event {
@@ -277,13 +264,15 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
             }
             WindowEvent::Moved(_) => {
                 os_window.note_display();
-                return self.visibility.note(&os_window.window);
+                return self.visibility.note_placement(&os_window.window);
             }
             WindowEvent::Resized(_) => {
                 os_window.note_display();
-                self.visibility.note(&os_window.window);
+                self.visibility.note_placement(&os_window.window);
                 self.resize();
             }
+            // On X11, a window that is hidden under the pointer is told once more that it has the focus.
+            WindowEvent::Focused(true) if self.visibility.is_hidden => return,
             WindowEvent::ScaleFactorChanged { .. } => self.resize(),
             WindowEvent::Occluded(is_covered) => self.is_covered = is_covered,
             WindowEvent::ThemeChanged(theme) => self.open_project.app.set_desktop_is_light(theme == Theme::Light),
@@ -294,26 +283,26 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
             event => match os_window.input(event, renderer.geometry(), self.open_project.app.is_in_terminal()) {
                 Some(input) => {
                     if !matches!(input, Input::Motion(_)) && self.open_project.app.is_in_terminal() {
-                        self.last_input_at = now;
+                        self.scheduler.note_terminal_input(now);
                     }
                     self.open_project.app.input(input, now);
                 }
                 None => return,
             },
         }
-        self.schedule(now);
+        self.scheduler.schedule(now);
     }
 
-    fn user_event(&mut self, event_loop: &ActiveEventLoop, signal: UserEvent) {
+    fn user_event(&mut self, event_loop: &ActiveEventLoop, event: UserEvent) {
         let now = Instant::now();
-        match signal {
-            UserEvent::Wake => return self.schedule_in_pace(),
-            UserEvent::TerminalOutput => return self.schedule_terminal_output(now),
+        match event {
+            UserEvent::Wake => return self.scheduler.schedule_throttled(self.frame_interval()),
+            UserEvent::TerminalOutput => return self.scheduler.schedule_terminal_output(now, self.frame_interval()),
             UserEvent::Reply(number, id, reply) if number == self.open_project.number => {
-                let is_colours = matches!(reply, Reply::Highlighted(_));
+                let is_highlighting = matches!(reply, Reply::Highlighted(_));
                 self.open_project.app.service_reply(id, reply, now);
-                if is_colours {
-                    return self.schedule_in_pace();
+                if is_highlighting {
+                    return self.scheduler.schedule_throttled(self.frame_interval());
                 }
             }
             UserEvent::Reply(..) => return,
@@ -321,9 +310,9 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
             UserEvent::Dropped(content) => self.take_drop(content, event_loop),
             UserEvent::Accessibility(accesskit_winit::WindowEvent::ActionRequested(request)) => {
                 // The action is judged by a fresh frame, and a window that is out of sight makes none.
-                self.unshown |= self.advance(event_loop);
+                self.needs_present |= self.advance(event_loop);
                 if let Some((node, action)) = super::accessibility::requested_action(&request)
-                    && !(self.is_covered || self.visibility.is_away)
+                    && self.is_in_sight()
                 {
                     self.open_project.app.act_on_node(node, action, Instant::now());
                 }
@@ -337,7 +326,7 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
             UserEvent::Notice(notice) => self.open_project.app.notify(notice),
             UserEvent::Toggle(token) => {
                 let result = self.toggle(token, event_loop);
-                tracing::debug!(is_away = self.visibility.is_away, "toggled");
+                tracing::debug!(is_hidden = self.visibility.is_hidden, "toggled");
                 self.exit_on_error(result, event_loop);
             }
             UserEvent::Reconfigure(settings) => {
@@ -349,7 +338,7 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
                 event_loop.exit();
             }
         }
-        self.schedule(now);
+        self.scheduler.schedule(now);
     }
 
     fn about_to_wait(&mut self, event_loop: &ActiveEventLoop) {
@@ -364,7 +353,7 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
                 os_window.window.request_redraw();
             }
         }
-        event_loop.set_control_flow(self.due.map_or(ControlFlow::Wait, ControlFlow::WaitUntil));
+        event_loop.set_control_flow(self.scheduler.due().map_or(ControlFlow::Wait, ControlFlow::WaitUntil));
     }
 
     /// Saves what is left, and drops the surfaces, which have to go while the connection to the display is still open.
@@ -372,7 +361,7 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
         self.open_project.app.leave();
         self.carry_out_effects(event_loop);
         if let Some(os_window) = self.os_window.take() {
-            self.visibility.note(&os_window.window);
+            self.visibility.note_placement(&os_window.window);
         }
         if self.visibility.placement.size != self.saved_size {
             self.open_project.file(FileRequest::Prefer(Preference::Size(self.visibility.placement.size)));
@@ -381,7 +370,9 @@ impl ApplicationHandler<UserEvent> for FrameLoop {
         self.open_project.services.finish();
         self.registration = None;
         #[cfg(target_os = "linux")]
-        self.wayland.iter().for_each(Wayland::close);
+        if let Some(wayland) = &self.wayland {
+            wayland.close();
+        }
         self.graphics.finish_starting();
         self.graphics.renderer = None;
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::ui::effect::Screenshot;
+use crate::ui::canvas::grid::Image;
 
 /// The bytes of the file so far, which can be measured while the encoder has them.
 #[derive(Clone, Default)]
@@ -29,14 +29,14 @@ pub struct Animation {
     size: [u32; 2],
     frames: u32,
     /// What a viewer shows after the frames that are written.
-    written: Option<Screenshot>,
+    written: Option<Image>,
     /// The latest picture and how long it lasts. It is written once a different one follows.
-    pending: Option<(Screenshot, Duration)>,
+    pending: Option<(Image, Duration)>,
 }
 
 impl Animation {
     /// Starts an animation with the picture that is shown by a viewer that does not animate.
-    pub fn new(still: &Screenshot) -> io::Result<Self> {
+    pub fn new(still: &Image) -> io::Result<Self> {
         let size = [still.width, still.pixels.len() / still.width].map(|side| side as u32);
         let output = Output::default();
         // The number of frames is known only at the end, when the header is written again.
@@ -50,7 +50,7 @@ impl Animation {
     }
 
     /// Adds a picture that lasts for `time`. It has to be as large as the first.
-    pub fn push(&mut self, picture: Screenshot, time: Duration) -> io::Result<()> {
+    pub fn push(&mut self, picture: Image, time: Duration) -> io::Result<()> {
         if self.pending.as_ref().is_none_or(|(pending, _)| *pending != picture) {
             self.write_pending()?;
             self.pending = Some((picture, Duration::ZERO));
@@ -121,7 +121,7 @@ fn opaque(pixel: u32) -> [u8; 4] {
 }
 
 /// Returns the columns and rows of the smallest rectangle that holds all that differs between two unequal pictures.
-fn changes(earlier: &Screenshot, later: &Screenshot) -> [Range<usize>; 2] {
+fn changes(earlier: &Image, later: &Image) -> [Range<usize>; 2] {
     let mut columns = Range { start: later.width, end: 0 };
     let mut rows = Range { start: usize::MAX, end: 0 };
     let pairs = earlier.pixels.chunks(later.width).zip(later.pixels.chunks(later.width));

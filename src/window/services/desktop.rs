@@ -2,6 +2,7 @@
 
 use crate::ui::effect::Reply;
 
+/// The name by which the desktop knows the program, which is also that of its desktop entry.
 pub const APPLICATION: &str = "zcoder-gui";
 
 /// Shows a notification, and ignores failure: a desktop without them still gets the window's request for attention.
@@ -11,6 +12,8 @@ pub fn notify((title, text): (String, &'static str)) -> Reply {
 }
 
 pub use platform::watch_appearance;
+#[cfg(target_os = "linux")]
+pub use platform::{PORTAL_PATH, PORTAL_SERVICE};
 
 #[cfg(target_os = "linux")]
 mod platform {
@@ -21,6 +24,9 @@ mod platform {
 
     use super::APPLICATION;
 
+    /// The bus name and the object of all the desktop's portals.
+    pub const PORTAL_SERVICE: &str = "org.freedesktop.portal.Desktop";
+    pub const PORTAL_PATH: &str = "/org/freedesktop/portal/desktop";
     const SETTING: (&str, &str) = ("org.freedesktop.appearance", "color-scheme");
     const PREFERS_DARK: u32 = 1;
 
@@ -35,9 +41,8 @@ mod platform {
 
     /// Calls `report` with whether the desktop is light, now and at each change. It returns if there is no portal.
     pub fn watch_appearance(report: impl Fn(bool)) -> zbus::Result<()> {
-        let name = "org.freedesktop.portal.Desktop";
-        let path = "/org/freedesktop/portal/desktop";
-        let portal = Proxy::new(&Connection::session()?, name, path, "org.freedesktop.portal.Settings")?;
+        let portal =
+            Proxy::new(&Connection::session()?, PORTAL_SERVICE, PORTAL_PATH, "org.freedesktop.portal.Settings")?;
         let changes = portal.receive_signal_with_args("SettingChanged", &[(0, SETTING.0), (1, SETTING.1)])?;
         // GNOME's light style is "no preference".
         let pass_on = |value: OwnedValue| {

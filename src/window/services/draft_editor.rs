@@ -6,7 +6,8 @@ use crate::terminal::{Exit, Terminal};
 use crate::ui::effect::Reply;
 use crate::workspace::editor;
 
-/// `chosen` is the editor that the settings name, and `folder` is where it starts.
+/// Returns the handler of the editor's thread. `chosen` is the editor that the settings name, and `folder` is where it
+/// starts.
 pub fn worker(chosen: Option<String>, folder: PathBuf) -> impl FnMut((String, Terminal)) -> Reply {
     move |(original, terminal)| {
         let edit = || -> anyhow::Result<_> {

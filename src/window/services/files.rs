@@ -10,6 +10,7 @@ use crate::store::drafts::{Draft, ParkedDrafts};
 use crate::store::prompts::{self, PromptHistory};
 use crate::ui::effect::{DraftFile, FileRequest, Reply};
 
+/// Returns the handler of the file writer's thread. It masks API keys in all that it saves.
 pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: ApiKeys) -> impl FnMut(FileRequest) -> Reply {
     let mut draft = None;
     let mut reported = HashSet::new();
@@ -35,8 +36,10 @@ pub fn worker(home: Option<PathBuf>, workspace: PathBuf, keys: ApiKeys) -> impl 
             }
             FileRequest::SavePicture(picture, file) => return screenshot::save(&picture, file, home.as_deref()),
             FileRequest::LoadHistory | FileRequest::Remember(_) | FileRequest::Forget(_) => "Prompts are",
-            FileRequest::LoadDraft | FileRequest::SaveDraft(_) => "The draft is",
-            FileRequest::LoadParkedDrafts | FileRequest::ParkDraft(..) => "The draft is",
+            FileRequest::LoadDraft
+            | FileRequest::SaveDraft(_)
+            | FileRequest::LoadParkedDrafts
+            | FileRequest::ParkDraft(..) => "The draft is",
             FileRequest::LoadAttachments | FileRequest::SaveAttachments(..) => "The draft's attachments are",
             FileRequest::LoadSidebar | FileRequest::Prefer(_) | FileRequest::NoteProject => "Preferences are",
         };
@@ -91,6 +94,7 @@ fn carry_out(request: FileRequest, home: &Path, workspace: &Path, draft: &mut Op
         FileRequest::LoadSidebar => Ok(preferences::sidebar(home)?.map_or(Reply::Done, Reply::Sidebar)),
         FileRequest::Prefer(preference) => preferences::save(home, preference).map(done),
         FileRequest::NoteProject => preferences::note_project(home, workspace).map(done),
+        // The caller has answered these, since they work without a home folder too.
         FileRequest::LoadThemes | FileRequest::LoadProjects | FileRequest::SavePicture(..) => Ok(Reply::Done),
     }
 }

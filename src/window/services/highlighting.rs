@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use crate::text::highlight::{HighlightState, Highlighter};
 use crate::ui::effect::{HighlightRequest, Reply};
 
-const BLOCKS_KEPT: usize = 64;
+const MAX_BLOCKS: usize = 64;
 
 pub fn worker() -> impl FnMut(HighlightRequest) -> Reply {
     let highlighter = Highlighter::default();
@@ -13,10 +13,10 @@ pub fn worker() -> impl FnMut(HighlightRequest) -> Reply {
     move |request| {
         // A forgotten block starts afresh where it is, which at worst miscolours an open comment.
         let known = recent.iter().position(|(block, _)| *block == request.block).and_then(|index| recent.remove(index));
-        let mut progress = known.map_or_else(|| highlighter.begin(&request.language), |(_, progress)| progress);
-        let tokens = highlighter.advance(&mut progress, &request.text, request.offset);
-        recent.push_front((request.block, progress));
-        recent.truncate(BLOCKS_KEPT);
+        let mut state = known.map_or_else(|| highlighter.begin(&request.language), |(_, state)| state);
+        let tokens = highlighter.advance(&mut state, &request.text, request.offset);
+        recent.push_front((request.block, state));
+        recent.truncate(MAX_BLOCKS);
         Reply::Highlighted(tokens)
     }
 }

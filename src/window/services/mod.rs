@@ -18,6 +18,8 @@ use std::sync::Arc;
 pub use animation::Animation;
 pub use clipboard::Wayland;
 pub use desktop::APPLICATION;
+#[cfg(target_os = "linux")]
+pub use desktop::{PORTAL_PATH, PORTAL_SERVICE};
 pub use links::open as open_link;
 pub use preferences::{load_preferences, projects as recent_projects};
 pub use screenshot::encode as encode_png;

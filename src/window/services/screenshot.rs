@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::ui::effect::{Reply, Screenshot};
+use crate::ui::canvas::grid::Image;
+use crate::ui::effect::Reply;
 
 /// Encodes a PNG. It is tagged sRGB, so that a viewer on a wide-gamut display shows the theme's colours.
-pub fn encode(Screenshot { width, pixels }: &Screenshot) -> io::Result<Vec<u8>> {
+pub fn encode(Image { width, pixels }: &Image) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut encoder = png::Encoder::new(&mut bytes, *width as u32, (pixels.len() / width) as u32);
     encoder.set_color(png::ColorType::Rgb);
@@ -22,7 +23,7 @@ pub fn encode(Screenshot { width, pixels }: &Screenshot) -> io::Result<Vec<u8>> 
 
 /// Saves a picture, but never over another file. Without a name it goes in our own folder, where it is no change to the
 /// project.
-pub fn save(picture: &Screenshot, named: Option<PathBuf>, home: Option<&Path>) -> Reply {
+pub fn save(picture: &Image, named: Option<PathBuf>, home: Option<&Path>) -> Reply {
     let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
     let own = home
         .map(|home| home.join("screenshots"))

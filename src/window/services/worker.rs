@@ -58,8 +58,12 @@ impl<Job: Send + 'static> Worker<Job> {
 
     /// Waits until the jobs given so far are done. Any later job fails.
     pub fn finish(&mut self) {
+        // Dropping the only sender ends the thread's loop.
         self.jobs = mpsc::sync_channel(0).0;
-        let _ = self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            // A job that has panicked has had its answer already.
+            let _ = thread.join();
+        }
     }
 }
 

@@ -14,7 +14,7 @@ pub(super) fn draw_block(mask: &mut Mask, code: u16) {
     let mut eighths = |left: i32, right: i32, top: i32, bottom: i32, coverage: u8| {
         let x = |eighth| (eighth * width + 4) / 8;
         let y = |eighth| (eighth * height + 4) / 8;
-        mask.set(x(left)..x(right), y(top)..y(bottom), coverage);
+        mask.fill(x(left)..x(right), y(top)..y(bottom), coverage);
     };
     match i32::from(code) - 0x2580 {
         0 => eighths(0, 8, 0, 4, 255),
@@ -32,8 +32,8 @@ pub(super) fn draw_block(mask: &mut Mask, code: u16) {
     }
 }
 
-/// `index` counts from U+1FB00. The characters count up in binary, two bits to a row, and leave out the left and the
-/// right half, which are block elements.
+/// Draws a sextant. `index` counts from U+1FB00. The characters count up in binary, two bits to a row, and leave out the
+/// left and the right half, which are block elements.
 pub(super) fn draw_sextant(mask: &mut Mask, index: u16) {
     let pattern = index + 1 + index / 20;
     let x = |half: i32| (half * mask.width + 1) / 2;
@@ -41,7 +41,7 @@ pub(super) fn draw_sextant(mask: &mut Mask, index: u16) {
     let parts = (0..6).filter(|bit| pattern >> bit & 1 == 1);
     let parts: Vec<_> = parts.map(|bit| (x(bit % 2)..x(bit % 2 + 1), y(bit / 2)..y(bit / 2 + 1))).collect();
     for (across, down) in parts {
-        mask.set(across, down, 255);
+        mask.fill(across, down, 255);
     }
 }
 
@@ -51,6 +51,6 @@ pub(super) fn draw_braille(mask: &mut Mask, dots: u8) {
     for (_, (column, row)) in DOTS.into_iter().enumerate().filter(|(bit, _)| dots >> bit & 1 == 1) {
         let centre_x = ((column as f32 + 0.5) * across).round();
         let centre_y = ((row as f32 + 0.5) * down).round();
-        mask.around(across.min(down) * 0.3, |x, y| (x - centre_x).hypot(y - centre_y));
+        mask.stroke(across.min(down) * 0.3, |x, y| (x - centre_x).hypot(y - centre_y));
     }
 }

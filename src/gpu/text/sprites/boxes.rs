@@ -37,8 +37,8 @@ pub(super) fn draw(mask: &mut Mask, code: u16) {
     let height = mask.height;
     for dash in 1..=dashes {
         match arms[0] {
-            0 => mask.set(0..width, height * dash / dashes - 2 * stroke..height * dash / dashes, 0),
-            _ => mask.set(width * dash / dashes - stroke..width * dash / dashes, 0..height, 0),
+            0 => mask.fill(0..width, height * dash / dashes - 2 * stroke..height * dash / dashes, 0),
+            _ => mask.fill(width * dash / dashes - stroke..width * dash / dashes, 0..height, 0),
         }
     }
 }
@@ -56,7 +56,7 @@ fn straight(mask: &mut Mask, arms: [i32; 4], stroke: i32) {
         let centre = band(length, reach * stroke);
         let along = if side.is_multiple_of(2) { 0..centre.end } else { centre.start..length };
         let across = band(breadth, strokes * stroke);
-        if side < 2 { mask.set(along, across, coverage) } else { mask.set(across, along, coverage) }
+        if side < 2 { mask.fill(along, across, coverage) } else { mask.fill(across, along, coverage) }
     };
     let crossing = |side: usize| if side < 2 { [arms[2], arms[3]] } else { [arms[0], arms[1]] };
     let reach = |side: usize| crossing(side)[0].max(crossing(side)[1]).max(1);
@@ -80,7 +80,7 @@ fn arc(mask: &mut Mask, arms: [i32; 4], stroke: i32) {
     let [towards_x, towards_y] = [arms[1], arms[3]].map(|arm| if arm > 0 { 1.0 } else { -1.0 });
     // The curve ends before the last pixel, which so equals that of a straight line.
     let radius = centre_x.min(centre_y) - 0.5;
-    mask.around(half, |x, y| {
+    mask.stroke(half, |x, y| {
         let u = (x - centre_x) * towards_x;
         let v = (y - centre_y) * towards_y;
         if u < radius && v < radius { ((radius - u).hypot(radius - v) - radius).abs() } else { u.min(v).abs() }
@@ -92,9 +92,9 @@ fn diagonals(mask: &mut Mask, code: u16, stroke: i32) {
     let height = mask.height as f32;
     let to_falling = |x: f32, y: f32| (x * height - y * width).abs() / width.hypot(height);
     if code != 0x2571 {
-        mask.around(stroke as f32 / 2.0, to_falling);
+        mask.stroke(stroke as f32 / 2.0, to_falling);
     }
     if code != 0x2572 {
-        mask.around(stroke as f32 / 2.0, |x, y| to_falling(width - x, y));
+        mask.stroke(stroke as f32 / 2.0, |x, y| to_falling(width - x, y));
     }
 }

@@ -40,6 +40,7 @@ fn draw(id: u16, width: i32, height: i32) -> Mask {
     mask
 }
 
+/// One cell's pixels row by row, each from 0 for no ink to 255.
 struct Mask {
     width: i32,
     height: i32,
@@ -47,7 +48,7 @@ struct Mask {
 }
 
 impl Mask {
-    fn set(&mut self, across: Range<i32>, down: Range<i32>, coverage: u8) {
+    fn fill(&mut self, across: Range<i32>, down: Range<i32>, coverage: u8) {
         for y in down.start.max(0)..down.end.min(self.height) {
             for x in across.start.max(0)..across.end.min(self.width) {
                 self.coverage[(y * self.width + x) as usize] = coverage;
@@ -56,7 +57,7 @@ impl Mask {
     }
 
     /// Adds, antialiased, all that lies within `radius` of a shape, given each pixel centre's distance to it.
-    fn around(&mut self, radius: f32, distance: impl Fn(f32, f32) -> f32) {
+    fn stroke(&mut self, radius: f32, distance: impl Fn(f32, f32) -> f32) {
         for (index, pixel) in (0..).zip(&mut self.coverage) {
             let inside = radius + 0.5 - distance((index % self.width) as f32 + 0.5, (index / self.width) as f32 + 0.5);
             *pixel = (*pixel).max((inside.clamp(0.0, 1.0) * 255.0).round() as u8);

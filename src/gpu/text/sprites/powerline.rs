@@ -5,7 +5,7 @@ use super::Mask;
 /// How many points along each side of a pixel are sampled.
 const SAMPLES: i32 = 4;
 
-/// `index` counts from U+E0B0. Each even one is a solid shape, and the next is its edge as a line.
+/// Draws a separator. `index` counts from U+E0B0. Each even one is a solid shape, and the next is its edge as a line.
 pub(super) fn draw(mask: &mut Mask, index: u16) {
     let width = mask.width as f32;
     let height = mask.height as f32;
@@ -18,7 +18,8 @@ pub(super) fn draw(mask: &mut Mask, index: u16) {
         match index / 4 {
             0 => beyond_slope(from_middle, height / 2.0),
             1 => {
-                let (across, down) = (x / width, from_middle / (height / 2.0));
+                let across = x / width;
+                let down = from_middle / (height / 2.0);
                 let radius = across.hypot(down);
                 (radius - 1.0) * radius / (across / width).hypot(down / (height / 2.0))
             }

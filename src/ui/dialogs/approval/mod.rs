@@ -87,9 +87,11 @@ impl ApprovalDialog {
                 (format!("Apply this edit{whom}?"), "edits", list(Changes { files, ..Changes::default() }))
             }
             ApprovalRequest::Restore { action, changes, .. } => {
-                let files =
-                    if changes.files.is_empty() { "no file".to_owned() } else { counted(changes.files.len(), "file") };
-                (format!("{action}? This changes {files}"), "edits", list(changes))
+                let title = match changes.files.len() {
+                    0 => format!("{action}?"),
+                    files => format!("{action}? This changes {}", counted(files, "file")),
+                };
+                (title, "edits", list(changes))
             }
             ApprovalRequest::Command { command, directory, background, rules, caution } => {
                 let title = if background { "Run this command in the background?" } else { "Run this command?" };
@@ -359,7 +361,7 @@ impl Layer for ApprovalDialog {
     fn input(&mut self, input: &Input, context: &mut Context) -> Handled {
         if let Input::Wheel { point, .. } = input
             && self.guard.is_on_top()
-            && context.is_on_dialog(*point)
+            && context.hits.is_on_dialog(*point)
         {
             self.pager.input(input);
             return Handled::Taken;
@@ -367,7 +369,7 @@ impl Layer for ApprovalDialog {
         if let Input::Press { point, .. } = input
             && let Content::Changes(changes) = &mut self.content
         {
-            match context.own_target_at(*point) {
+            match context.hits.own_target_at(*point) {
                 Some(Target::Change(target)) => self.pager.go_to(changes.click(target)),
                 Some(Target::Toolbar(action)) => self.act_on_changes(action),
                 _ => {}

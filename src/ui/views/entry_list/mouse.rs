@@ -24,7 +24,7 @@ impl EntryList {
             }
             MouseEvent::Press { target: Target::CopyCode(start), .. } => {
                 if let Some(code) = self.code_at(start) {
-                    context.copy(code, "the code");
+                    context.outbox.copy(code, "the code");
                 }
             }
             MouseEvent::Press { target: Target::CodeToShell(start), .. } => {

@@ -245,7 +245,7 @@ impl View for PictureView {
 
     fn copy_all(&mut self, context: &mut Context) {
         match self.colour.clone() {
-            Some(colour) => context.copy(colour, "the colour"),
+            Some(colour) => context.outbox.copy(colour, "the colour"),
             None => context.notify(Notice::warning("Point at a pixel to copy its colour")),
         }
     }

@@ -77,13 +77,14 @@ impl Header<'_> {
         let buttons = self.buttons();
         let fits_one_row = toolbar::cells(&scopes) + width(&totals) + toolbar::cells(&buttons) + 4 <= area.width;
         let mut row = toolbar::paint(frame, area.take_top(usize::from(area.height > 1)), &scopes);
+        // The buttons move into a row that is otherwise blank, so that a new one does not shift what is under the pointer.
+        let second_row = area.take_top(usize::from(area.height > if fits_one_row { 16 } else { 4 }));
         if fits_one_row {
             toolbar::paint_right(frame, &mut row, &buttons);
-        } else if area.height > 4 {
-            toolbar::paint(frame, area.take_top(1), &buttons);
+        } else if second_row.height > 0 {
+            toolbar::paint(frame, second_row, &buttons);
         }
         frame.label(row, &totals, Style::MUTED);
-        area.take_top(usize::from(area.height > 16));
         area
     }
 

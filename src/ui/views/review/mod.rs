@@ -542,6 +542,6 @@ impl View for ReviewView {
     }
 
     fn copy_all(&mut self, context: &mut Context) {
-        context.copy(unified(self.rows.files()), "the diff");
+        context.outbox.copy(unified(self.rows.files()), "the diff");
     }
 }

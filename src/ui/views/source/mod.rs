@@ -413,6 +413,6 @@ impl View for SourceView {
     }
 
     fn copy_all(&mut self, context: &mut Context) {
-        context.copy(self.rows.text().to_owned(), "the file");
+        context.outbox.copy(self.rows.text().to_owned(), "the file");
     }
 }

@@ -93,6 +93,10 @@ impl TerminalView {
         if let Phase::Ended(exit) = self.terminal.phase() { Some(exit) } else { None }
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.exit().is_some()
+    }
+
     /// Returns whether the tab has done its job. One that stays takes the rest of a password, which would otherwise go
     /// to the prompt, and shows why a shell could not start.
     pub fn is_finished(&self, has_focus: bool) -> bool {
@@ -108,7 +112,7 @@ impl TerminalView {
     pub fn type_in(&mut self, input: &Input, context: &mut Context) -> bool {
         let mode = *self.terminal.emulator().term.mode();
         let typed = match input {
-            Input::Key(chord) if chord.key == Key::Escape && self.exit().is_some() => {
+            Input::Key(chord) if chord.key == Key::Escape && self.has_ended() => {
                 context.intents.push(Intent::Act(Action::CloseDocument, String::new()));
                 return true;
             }
@@ -133,7 +137,7 @@ impl TerminalView {
         if self.is_shell() {
             self.command_line.note(typed, &self.terminal);
         }
-        self.has_answered = typed.ends_with('\r') && self.exit().is_none();
+        self.has_answered = typed.ends_with('\r') && !self.has_ended();
         self.preedit.clear();
         let mut emulator = self.terminal.emulator();
         emulator.term.scroll_display(Scroll::Bottom);
@@ -162,7 +166,7 @@ impl TerminalView {
         if !has_keyboard {
             self.preedit.clear();
         } else if let Some(text) = copied {
-            context.copy(text, "text from the program");
+            context.outbox.copy(text, "text from the program");
         }
         match self.command_line.take_offer(&self.terminal, context.now) {
             Some(Ok(keys)) => self.send(&keys),
@@ -280,7 +284,7 @@ impl View for TerminalView {
             self.terminal.resize(Size { columns: area.width, rows: area.height });
         }
         self.mouse.painted = frame.painted_area(area);
-        let is_running = self.exit().is_none();
+        let is_running = !self.has_ended();
         frame.hit(panel.inner, Target::View);
         frame.with_pane(area, 0, |frame| {
             frame.exact_panes.push(frame.current);
@@ -399,6 +403,6 @@ impl View for TerminalView {
 
     fn copy_all(&mut self, context: &mut Context) {
         let term = &self.terminal.emulator().term;
-        context.copy(text::rows(term, term.topmost_line(), term.bottommost_line()), "the terminal's text");
+        context.outbox.copy(text::rows(term, term.topmost_line(), term.bottommost_line()), "the terminal's text");
     }
 }

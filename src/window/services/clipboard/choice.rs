@@ -25,7 +25,7 @@ pub trait Offer {
 pub enum Wanted {
     Anything,
     Text,
-    #[cfg_attr(target_os = "macos", allow(dead_code))]
+    #[cfg_attr(target_os = "macos", allow(dead_code, reason = "winit reads the drops on macOS"))]
     FilesOrPicture,
 }
 
