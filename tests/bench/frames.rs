@@ -12,10 +12,10 @@ use zcoder_gui::protocol::{AgentMessage, Body, Channel, Entry, EntryId, Event, E
 use zcoder_gui::ui::canvas::frame::Point;
 use zcoder_gui::ui::input::Input;
 
+use crate::driver::Driver;
 use crate::figures::{heading, median, milliseconds, percentile, row};
+use crate::project::{Project, answer, code_line};
 use crate::screen::SIZE;
-use crate::shop::{Shop, answer, code_line};
-use crate::stage::Stage;
 
 const FOUR_K: [u32; 2] = [3840, 2160];
 const FENCE_LINES: u64 = 5000;
@@ -41,7 +41,7 @@ type Figure = (&'static str, [f64; 2]);
 
 /// One transcript on its screen.
 pub struct Bench {
-    pub stage: Stage,
+    pub driver: Driver,
     renderer: Renderer,
     /// 0 for the short transcript, 1 for the long.
     index: usize,
@@ -50,14 +50,14 @@ pub struct Bench {
 }
 
 impl Bench {
-    pub fn new(shop: &Shop, index: usize) -> Result<Self> {
+    pub fn new(project: &Project, index: usize) -> Result<Self> {
         let renderer = Renderer::new(Gpu::off_screen()?, Arc::new(|| ()), Default::default());
-        Ok(Self { stage: Stage::resume(&shop.settings)?, renderer, index, waits_for_adapter: false })
+        Ok(Self { driver: Driver::resume(&project.settings)?, renderer, index, waits_for_adapter: false })
     }
 
     fn show(&mut self, size: [u32; 2], scale: f64) -> Result<()> {
         self.renderer.resize(size, scale);
-        self.stage.settle(self.renderer.geometry().viewport())?;
+        self.driver.settle(self.renderer.geometry().viewport())?;
         while self.frame(|_| ()).map(|_| self.renderer.is_waiting_for_fonts())? {}
         Ok(())
     }
@@ -70,7 +70,7 @@ impl Bench {
     pub fn frame(&mut self, change: impl FnOnce(&mut Self)) -> Result<Duration> {
         let began = Instant::now();
         change(self);
-        let frame = self.stage.app.frame(self.renderer.geometry().viewport(), began);
+        let frame = self.driver.app.frame(self.renderer.geometry().viewport(), began);
         let background = frame.background();
         self.renderer.update(frame.panes, background);
         let commands = self.renderer.record().finish();
@@ -79,15 +79,15 @@ impl Bench {
         self.renderer.gpu.queue.submit(self.waits_for_adapter.then_some(commands));
         self.renderer.gpu.device.poll(wgpu::PollType::wait_indefinitely())?;
         let time = if self.waits_for_adapter { began.elapsed() } else { own_time };
-        self.stage.answer().map(|_| time)
+        self.driver.answer().map(|_| time)
     }
 
     pub fn input(&mut self, input: Input) {
-        self.stage.app.input(input, Instant::now());
+        self.driver.app.input(input, Instant::now());
     }
 
     fn event(&mut self, kind: EventKind) {
-        self.stage.app.receive(AgentMessage::Event(Event::new(self.stage.session.clone(), kind)), Instant::now());
+        self.driver.app.receive(AgentMessage::Event(Event::new(self.driver.session.clone(), kind)), Instant::now());
     }
 
     fn begin_reply(&mut self, text: &str) {
@@ -105,7 +105,7 @@ struct Round {
 }
 
 impl Round {
-    fn new([short, long]: &[Shop; 2]) -> Result<Self> {
+    fn new([short, long]: &[Project; 2]) -> Result<Self> {
         let reports = tempfile::tempdir()?;
         let brief = Duration::from_millis(75);
         let criterion = Criterion::default().output_directory(reports.path()).sample_size(10).warm_up_time(brief);
@@ -215,7 +215,7 @@ impl Round {
             self.four_k(screen, &words(&mut random, letter), 1.0)?;
             self.typing(key)?;
         }
-        self.benches.into_iter().try_for_each(|bench| bench.stage.close()).map(|()| self.figures)
+        self.benches.into_iter().try_for_each(|bench| bench.driver.close()).map(|()| self.figures)
     }
 }
 
@@ -253,9 +253,9 @@ fn words(random: &mut Rng, letter: impl Fn(&mut Rng) -> String) -> String {
 }
 
 pub fn run() -> Result<()> {
-    let shops = [Shop::new()?, Shop::new()?];
-    shops.iter().zip([1000, 1_000_000]).try_for_each(|(shop, lines)| shop.fill(20, lines))?;
-    let rounds = (0..ROUNDS).map(|_| Round::new(&shops)?.run()).collect::<Result<Vec<_>>>()?;
+    let projects = [Project::new()?, Project::new()?];
+    projects.iter().zip([1000, 1_000_000]).try_for_each(|(project, lines)| project.fill(20, lines))?;
+    let rounds = (0..ROUNDS).map(|_| Round::new(&projects)?.run()).collect::<Result<Vec<_>>>()?;
     let over_rounds =
         |figure: &dyn Fn(&[Figure]) -> f64| median(&rounds.iter().map(|round| figure(round)).collect::<Vec<_>>());
     heading(&["ms", "1,000 lines", "1,000,000 lines", "Ratio", "Best round"]);
@@ -270,9 +270,9 @@ pub fn run() -> Result<()> {
 /// Times frames until the adapter has drawn them, which tells one adapter from another.
 pub fn on_adapter() -> Result<()> {
     const FRAMES: usize = 80;
-    let shop = Shop::new()?;
-    shop.fill(20, 100_000)?;
-    let mut bench = Bench { waits_for_adapter: true, ..Bench::new(&shop, 0)? };
+    let project = Project::new()?;
+    project.fill(20, 100_000)?;
+    let mut bench = Bench { waits_for_adapter: true, ..Bench::new(&project, 0)? };
     let adapter = bench.renderer.gpu.adapter.get_info();
     heading(&[&format!("{} through {:?}", adapter.name, adapter.backend), "Median, ms", "95th percentile, ms"]);
     let measure = |bench: &mut Bench, name, change: fn(&mut Bench, usize)| {
@@ -289,5 +289,5 @@ pub fn on_adapter() -> Result<()> {
     bench.begin_reply(&prose());
     bench.show(FOUR_K, 2.0)?;
     measure(&mut bench, "4K full of text, scale 2", |bench, _| bench.renderer.forget_frame())?;
-    bench.stage.close()
+    bench.driver.close()
 }

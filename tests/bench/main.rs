@@ -1,19 +1,19 @@
 //! The benchmarks behind `docs/performance.md`: `tests/bench/run [PART...]`.
 
+mod driver;
 mod figures;
 mod frames;
 mod model;
 mod pictures;
 mod process;
+mod project;
 mod prompt;
 mod remote;
 mod review;
 mod scaling;
 mod screen;
 mod sessions;
-mod shop;
 mod slots;
-mod stage;
 mod terminal;
 mod tree;
 mod window;

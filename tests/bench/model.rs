@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::shop::answer;
+use crate::project::answer;
 
 pub const TOKENS: usize = 1200;
 /// 200 tokens a second.

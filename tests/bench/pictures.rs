@@ -10,8 +10,8 @@ use zcoder_gui::protocol::Attachment;
 use zcoder_gui::store::Change;
 
 use crate::figures::{heading, median, percentile, row_with_ratio};
+use crate::project::turn;
 use crate::screen::key;
-use crate::shop::turn;
 use crate::window::{Bench, DRAFT, KEYS, SETTLING};
 
 const SCREENSHOTS: u64 = 200;
@@ -49,8 +49,8 @@ fn screenshot(number: u64) -> Result<Attachment> {
 
 fn measure(bench: &Bench, session: &[Change]) -> Result<[f64; 8]> {
     let screen = &bench.screen;
-    bench.shop.fill_with(1, session)?;
-    let (program, [text, settled]) = screen.open(bench.shop.zcoder().arg("--continue"))?;
+    bench.project.fill_with(1, session)?;
+    let (program, [text, settled]) = screen.open(bench.project.zcoder().arg("--continue"))?;
     screen.until_still(SETTLING);
     let area = screen.area().context("the window has gone")?;
     let keys = screen.keys_to_pixels(Rectangle { x: area.x, y: area.y + DRAFT.y, ..DRAFT }, KEYS)?;
@@ -90,7 +90,7 @@ pub fn run() -> Result<()> {
     }
     println!("{SCREENSHOTS} screenshots of 1920×1080, {} MB in all.\n", bytes >> 20);
     // Mesa's shader cache is warm at every start of a user's but the first.
-    drop(bench.screen.open(&mut bench.shop.zcoder())?);
+    drop(bench.screen.open(&mut bench.project.zcoder())?);
     let round = |_| Ok([measure(&bench, &with)?, measure(&bench, &without)?]);
     let rounds = (0..RUNS).map(round).collect::<Result<Vec<_>>>()?;
     heading(&["", "With screenshots", "Without", "Ratio"]);

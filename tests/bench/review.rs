@@ -7,12 +7,12 @@ use zcoder_gui::ui::canvas::frame::{Point, Viewport};
 use zcoder_gui::ui::input::Input;
 use zcoder_gui::workspace::process::find_program;
 
+use crate::driver::Driver;
 use crate::figures::{heading, median, medians, milliseconds, row, row_with_ratio, timed};
 use crate::frames::Bench;
 use crate::model::LONG_EDIT;
 use crate::process::output;
-use crate::shop::{Shop, code_line};
-use crate::stage::Stage;
+use crate::project::{Project, code_line};
 
 const VIEWPORT: Viewport = Viewport { columns: 133, rows: 40, row_height: 20, column_width: 9 };
 const FILES: u64 = 200;
@@ -25,10 +25,10 @@ const SOURCE: Opening = ("/open long.rs:50000", "line 50000 of 100000");
 const DIFF: Opening = ("/diff uncommitted", "file 1 of 200");
 
 /// Returns a repository with a file of 100,000 lines, and 200 of 300 lines in which every fiftieth has changed.
-fn shop() -> Result<Shop> {
-    let shop = Shop::new()?;
-    shop.fill(1, 100_000)?;
-    let root = &shop.settings.workspace;
+fn project() -> Result<Project> {
+    let project = Project::new()?;
+    project.fill(1, 100_000)?;
+    let root = &project.settings.workspace;
     let write_parts = |line: &dyn Fn(u64) -> String| {
         let text = |part: u64| (300 * part..300 * (part + 1)).map(line).collect::<String>();
         (0..FILES).try_for_each(|part| std::fs::write(root.join(format!("part_{part:03}.rs")), text(part)))
@@ -38,42 +38,42 @@ fn shop() -> Result<Shop> {
     // Files that are older than the index need not be read again, as in a checkout that has stood for a while.
     let script =
         "touch -d '1 minute ago' *; git init -q; git add -A; git -c user.name=a -c user.email=a commit -qm First";
-    output(shop.program("sh").args(["-ec", script]))?;
+    output(project.program("sh").args(["-ec", script]))?;
     write_parts(&|number| {
         if number % 50 == 25 { code_line(number).replace("price", "cost") } else { code_line(number) }
     })?;
-    Ok(shop)
+    Ok(project)
 }
 
 /// Sends a line, and returns the milliseconds until a frame shows a text.
-fn time_until(stage: &mut Stage, (line, text): Opening) -> Result<f64> {
-    stage.app.input(Input::Paste(line.to_owned()), Instant::now());
+fn time_until(driver: &mut Driver, (line, text): Opening) -> Result<f64> {
+    driver.app.input(Input::Paste(line.to_owned()), Instant::now());
     timed(|| {
-        stage.app.input(Input::Key("Enter".parse().map_err(anyhow::Error::msg)?), Instant::now());
-        while !stage.settle(VIEWPORT)?.text().contains(text) {
-            stage.listen()?;
+        driver.app.input(Input::Key("Enter".parse().map_err(anyhow::Error::msg)?), Instant::now());
+        while !driver.settle(VIEWPORT)?.text().contains(text) {
+            driver.listen()?;
         }
         Ok(())
     })
 }
 
 /// Measures something on a new interface. The colours come from another thread later, and are not waited for.
-fn on_stage<T>(shop: &Shop, measure: impl FnOnce(&mut Stage) -> Result<T>) -> Result<T> {
-    let mut stage = Stage::resume(&shop.settings)?;
-    stage.is_served = false;
-    stage.settle(VIEWPORT)?;
-    let figures = measure(&mut stage)?;
-    stage.close().map(|()| figures)
+fn with_driver<T>(project: &Project, measure: impl FnOnce(&mut Driver) -> Result<T>) -> Result<T> {
+    let mut driver = Driver::resume(&project.settings)?;
+    driver.runs_services = false;
+    driver.settle(VIEWPORT)?;
+    let figures = measure(&mut driver)?;
+    driver.close().map(|()| figures)
 }
 
 /// Returns the median wheel step in the transcript, the file and the diff. They take turns step by step.
 fn wheel_steps() -> Result<[f64; 3]> {
-    let shops = [shop()?, shop()?, shop()?];
+    let projects = [project()?, project()?, project()?];
     let mut benches = Vec::new();
-    for (shop, opening) in shops.iter().zip([None, Some(SOURCE), Some(DIFF)]) {
-        let mut bench = Bench::new(shop, 0)?;
+    for (project, opening) in projects.iter().zip([None, Some(SOURCE), Some(DIFF)]) {
+        let mut bench = Bench::new(project, 0)?;
         bench.show_usual()?;
-        opening.map(|opening| time_until(&mut bench.stage, opening)).transpose()?;
+        opening.map(|opening| time_until(&mut bench.driver, opening)).transpose()?;
         bench.show_usual()?;
         benches.push(bench);
     }
@@ -85,7 +85,7 @@ fn wheel_steps() -> Result<[f64; 3]> {
             times.push(milliseconds(bench.frame(|bench| bench.input(wheel))?));
         }
     }
-    benches.into_iter().try_for_each(|bench| bench.stage.close())?;
+    benches.into_iter().try_for_each(|bench| bench.driver.close())?;
     Ok(times.map(|times| median(&times)))
 }
 
@@ -99,13 +99,13 @@ fn megabytes(name: &str) -> Result<f64> {
 
 /// Returns the time until an edit of 200,000 lines can be answered, and how far the memory has risen at its peak.
 fn approval() -> Result<[f64; 2]> {
-    let shop = Shop::new()?;
-    shop.fill(1, 100)?;
-    on_stage(&shop, |stage| {
+    let project = Project::new()?;
+    project.fill(1, 100)?;
+    with_driver(&project, |driver| {
         // This makes the kernel forget the earlier peak.
         std::fs::write("/proc/self/clear_refs", "5")?;
         let before = megabytes("VmRSS:")?;
-        let time = time_until(stage, (LONG_EDIT, "Refuse"))?;
+        let time = time_until(driver, (LONG_EDIT, "Refuse"))?;
         Ok([time, megabytes("VmHWM:")? - before])
     })
 }
@@ -117,11 +117,11 @@ pub fn run() -> Result<()> {
     heading(&["An edit of 200,000 lines at an approval", "ms", "MB"]);
     row("From the request", &[time, memory]);
 
-    let shop = shop()?;
+    let project = project()?;
     // With a bare name, starting it would fork this large process.
     let program = find_program("git").context("git is missing")?;
-    let git = |arguments: &[&str]| timed(|| output(shop.program(&program).args(arguments)).map(drop));
-    let first_screen = |opening| on_stage(&shop, |stage| time_until(stage, opening));
+    let git = |arguments: &[&str]| timed(|| output(project.program(&program).args(arguments)).map(drop));
+    let first_screen = |opening| with_driver(&project, |driver| time_until(driver, opening));
     println!();
     heading(&["", "ms", "Peer, ms", "Ratio"]);
     let figures = medians(|| Ok([first_screen(SOURCE)?, git(&["show", "HEAD:long.rs"])?]))?;

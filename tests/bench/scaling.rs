@@ -15,7 +15,7 @@ use zcoder_gui::workspace::process::recording::Recording;
 use zcoder_gui::workspace::shell::Reachable;
 
 use crate::figures::{heading, row, timed};
-use crate::shop::{Shop, answer};
+use crate::project::{Project, answer};
 
 const BYTES: [usize; 2] = [100_000, 1_000_000];
 const VIEWPORT: Viewport = Viewport { columns: 133, rows: 40, row_height: 20, column_width: 9 };
@@ -39,10 +39,10 @@ fn measure(kind: &str, sizes: [usize; 2], shapes: &[(&str, &str, &str)], work: i
 }
 
 pub fn run() -> Result<()> {
-    let shop = Shop::new()?;
+    let project = Project::new()?;
     let now = Instant::now();
     let usual = answer(0);
-    let app = || App::new(agent::initial_status(&shop.settings), &shop.settings);
+    let app = || App::new(agent::initial_status(&project.settings), &project.settings);
     let lines = [
         ("usual text", "", usual.as_str()),
         ("one word", "", "x"),
@@ -78,7 +78,7 @@ pub fn run() -> Result<()> {
     let calls = [("quoted markup", "", "`<tool_call>` "), ("parameters", "<function=f>", "<parameter=a>b</parameter>")];
     measure("Calls as text", BYTES, &calls, |text| _ = black_box(recover_calls(&text)))?;
 
-    let workspace = Workspace::new(shop.settings.workspace.clone(), None, None);
+    let workspace = Workspace::new(project.settings.workspace.clone(), None, None);
     let patches = [
         ("blank lines", "*** Add File: a\n+x\n", "\n\n\n\n\n\n\n\n\n+"),
         ("signatures", "--- a/a\n+++ b/a\n@@ -1,0 +1 @@\n+x\n-y\n", "-- \n"),

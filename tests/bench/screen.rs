@@ -17,7 +17,7 @@ use x11rb::{CURRENT_TIME, NONE};
 
 use crate::figures::milliseconds;
 use crate::process::Running;
-use crate::shop::Shop;
+use crate::project::Project;
 
 pub const SIZE: [u16; 2] = [1200, 800];
 const SCREEN_TIMEOUT: Duration = Duration::from_secs(20);
@@ -50,13 +50,13 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub fn new(shop: &Shop) -> Result<Self> {
+    pub fn new(project: &Project) -> Result<Self> {
         let arguments = "-displayfd 1 -screen 0 1920x1200x24 -nolisten tcp -noreset -nocursor".split(' ');
         let mut server =
-            Running::start(shop.program("Xvfb").args(arguments).stdout(Stdio::piped()).stderr(Stdio::null()))?;
+            Running::start(project.program("Xvfb").args(arguments).stdout(Stdio::piped()).stderr(Stdio::null()))?;
         let said = BufReader::new(server.0.stdout.take().context("no pipe")?).lines().next();
         let display = format!(":{}", said.context("Xvfb did not start")??);
-        let manager = Running::start(quiet(shop.program("openbox").arg("--sm-disable"), &display))?;
+        let manager = Running::start(quiet(project.program("openbox").arg("--sm-disable"), &display))?;
         sleep(Duration::from_secs(1));
 
         // On a thread that only sleeps and notes the time, so that the program measured has the processors.

@@ -5,17 +5,17 @@ use zcoder_gui::agent;
 use zcoder_gui::store::Database;
 use zcoder_gui::ui::canvas::frame::Viewport;
 
+use crate::driver::Driver;
 use crate::figures::{heading, medians, row, timed};
-use crate::shop::Shop;
-use crate::stage::Stage;
+use crate::project::Project;
 
 const SESSIONS: i64 = 10_000;
 
 pub fn run() -> Result<()> {
-    let shop = Shop::new()?;
-    shop.fill(SESSIONS, 100_000)?;
-    let open = || Database::open(&shop.store());
-    let scope = agent::scope(&shop.settings);
+    let project = Project::new()?;
+    project.fill(SESSIONS, 100_000)?;
+    let open = || Database::open(&project.store());
+    let scope = agent::scope(&project.settings);
     let list = || {
         ensure!(open()?.summaries(&scope)?.len() == SESSIONS as usize);
         Ok(())
@@ -27,18 +27,18 @@ pub fn run() -> Result<()> {
     let first_screen = || {
         let mut opened = None;
         let time = timed(|| {
-            let stage = opened.insert(Stage::resume(&shop.settings)?);
-            stage.is_served = false;
-            while !stage
+            let driver = opened.insert(Driver::resume(&project.settings)?);
+            driver.runs_services = false;
+            while !driver
                 .settle(Viewport { columns: 133, rows: 40, row_height: 20, column_width: 9 })?
                 .text()
                 .contains("Make the")
             {
-                stage.listen()?;
+                driver.listen()?;
             }
             Ok(())
         })?;
-        opened.map(Stage::close).transpose().map(|_| [time])
+        opened.map(Driver::close).transpose().map(|_| [time])
     };
     heading(&["10,000 sessions", "ms"]);
     row("Open the store and list them", &medians(|| Ok([timed(list)?]))?);

@@ -13,7 +13,7 @@ use zcoder_gui::protocol::*;
 
 use crate::figures::{heading, row};
 use crate::model::accept;
-use crate::shop::{Shop, code_line};
+use crate::project::{Project, code_line};
 
 const TASKS: usize = 3;
 /// Each task reads this many files, and runs a short command after every second one.
@@ -66,8 +66,8 @@ async fn tokens_read(are_together: bool, slots: Option<u32>) -> Result<f64> {
             std::thread::spawn(move || respond(socket, &slot));
         }
     });
-    let shop = Shop::new()?;
-    let root = &shop.settings.workspace;
+    let project = Project::new()?;
+    let root = &project.settings.workspace;
     for file in 0..FILES as u64 {
         std::fs::write(
             root.join(format!("part{file}.rs")),
@@ -76,8 +76,10 @@ async fn tokens_read(are_together: bool, slots: Option<u32>) -> Result<f64> {
     }
     let line = ["zcoder-gui", "--yes", "--no-warmup", "--host", &host, "--workspace", &root.to_string_lossy()];
     let flags = zcoder_gui::cli::command().get_matches_from(line);
-    let settings =
-        Settings { slots, ..Settings::resolve(&flags, &|name| (name == "ZCODER_HOME").then(|| shop.home().into()))? };
+    let settings = Settings {
+        slots,
+        ..Settings::resolve(&flags, &|name| (name == "ZCODER_HOME").then(|| project.home().into()))?
+    };
     let (first, end) = channel();
     let exec_policy = agent::exec_policy(&settings)?;
     let agent = SessionManager::new(settings, exec_policy, ClientMode::Unattended, end.events.clone());

@@ -9,8 +9,8 @@ use x11rb::protocol::xproto::Rectangle;
 
 use crate::figures::{heading, median, percentile, row, row_with_ratio};
 use crate::process::Running;
+use crate::project::code_line;
 use crate::screen::key;
-use crate::shop::code_line;
 use crate::window::{Bench, DRAFT, KEYS, SETTLING};
 
 const RUNS: usize = 5;
@@ -54,7 +54,7 @@ fn text(is_coloured: bool) -> String {
 
 /// Returns the milliseconds that one of the two `cat` commands takes.
 fn cat(bench: &Bench, command: &str) -> Result<f64> {
-    let result = bench.shop.outside.path().join("took");
+    let result = bench.project.outside.path().join("took");
     let began = Instant::now();
     bench.screen.send(command)?;
     while !result.exists() {
@@ -90,21 +90,21 @@ fn keys_during_flood(bench: &Bench) -> Result<Vec<f64>> {
     screen.click(area.x + 600, area.y + DRAFT.y + 10)?;
     sleep(Duration::from_millis(500));
     let keys = screen.keys_to_pixels(Rectangle { x: area.x, y: area.y + DRAFT.y, ..DRAFT }, KEYS);
-    std::fs::write(bench.shop.outside.path().join("enough"), "")?;
+    std::fs::write(bench.project.outside.path().join("enough"), "")?;
     screen.until_still(SETTLING);
     keys
 }
 
 pub fn run() -> Result<()> {
     let bench = Bench::new()?;
-    let Bench { screen, shop } = &bench;
+    let Bench { screen, project } = &bench;
     for (name, content) in [(".bashrc", BASHRC.to_owned()), ("plain", text(false)), ("coloured", text(true))] {
-        std::fs::write(shop.outside.path().join(name), content)?;
+        std::fs::write(project.outside.path().join(name), content)?;
     }
     let mut flooded = Vec::new();
     let mut round = || {
-        shop.fill(1, 0)?;
-        let (ours, _) = screen.open(shop.zcoder().env("SHELL", "/bin/bash"))?;
+        project.fill(1, 0)?;
+        let (ours, _) = screen.open(project.zcoder().env("SHELL", "/bin/bash"))?;
         // Without the sidebar, the tab has nearly as many cells as Alacritty.
         screen.press_with_control('b')?;
         screen.press(key::F12)?;
@@ -113,9 +113,9 @@ pub fn run() -> Result<()> {
         drop(ours);
         let size = ["-o", "window.dimensions.columns=133", "-o", "window.dimensions.lines=40"];
         // Alacritty sets HOME to the account's own.
-        let home = format!("HOME={}", shop.outside.path().display());
+        let home = format!("HOME={}", project.outside.path().display());
         let (alacritty, _) =
-            screen.open(shop.program("alacritty").args(size).args(["-e", "env", &home, "/bin/bash"]))?;
+            screen.open(project.program("alacritty").args(size).args(["-e", "env", &home, "/bin/bash"]))?;
         anyhow::Ok([our_figures, measure(&bench, &alacritty)?])
     };
     let runs = std::env::var("BENCH_RUNS").map_or(Ok(RUNS), |runs| runs.parse())?;

@@ -9,13 +9,13 @@ use zcoder_gui::workspace::{Workspace, WorkspacePath};
 
 use crate::figures::{heading, medians, row_with_ratio, timed};
 use crate::process::output;
-use crate::shop::Shop;
+use crate::project::Project;
 
 const FILES: usize = 20_000;
 
 pub fn run() -> Result<()> {
-    let shop = Shop::new()?;
-    let root = &shop.settings.workspace;
+    let project = Project::new()?;
+    let root = &project.settings.workspace;
     for number in 0..FILES {
         let folder = root.join(format!("part{}/module{}", number / 1000, number / 20));
         std::fs::create_dir_all(&folder)?;
@@ -24,12 +24,13 @@ pub fn run() -> Result<()> {
     std::fs::write(root.join(".gitignore"), "*.log\n/target\n**/generated/\n")?;
     // Only something that is ignored makes us read Git's index, and real projects have such things.
     std::fs::write(root.join("build.log"), "")?;
-    let git = |arguments: &[&str]| output(shop.program("git").args(arguments));
+    let git = |arguments: &[&str]| output(project.program("git").args(arguments));
     git(&["init"])?;
-    let workspace = Workspace::new(root.clone(), Some(&shop.home()), Some(&shop.store()));
+    let workspace = Workspace::new(root.clone(), Some(&project.home()), Some(&project.store()));
     heading(&["20,000 files, 70 MB", "ms", "Peer, ms", "Ratio"]);
 
-    let snapshots = Snapshots::new(workspace.clone(), Some(&shop.store()), shop.settings.undo, SessionId::default());
+    let snapshots =
+        Snapshots::new(workspace.clone(), Some(&project.store()), project.settings.undo, SessionId::default());
     let both = || {
         let mut step = None;
         let ours = timed(|| {
@@ -61,7 +62,7 @@ pub fn run() -> Result<()> {
             ensure!(found.complete && found.files.len() >= 10, "the search has failed");
             Ok(())
         };
-        let peer = || output(shop.program("rg").args(["-n", "-C2", "-m51", patterns, "."]));
+        let peer = || output(project.program("rg").args(["-n", "-C2", "-m51", patterns, "."]));
         row_with_ratio(&format!("`search` for {name}; ripgrep"), medians(|| Ok([timed(ours)?, timed(peer)?]))?);
     }
     Ok(())

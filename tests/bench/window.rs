@@ -11,8 +11,8 @@ use x11rb::protocol::xproto::Rectangle;
 use crate::figures::{heading, median, medians, percentile, row};
 use crate::model::{self, LATE, LONG_STREAM, RUN, STREAM, TOKENS};
 use crate::process::{Running, output};
+use crate::project::{Project, answer};
 use crate::screen::{SIZE, Screen, key};
-use crate::shop::{Shop, answer};
 
 const RUNS: usize = 5;
 const LINES: u64 = 100_000;
@@ -41,14 +41,14 @@ impl Figures {
 
 pub struct Bench {
     pub screen: Screen,
-    pub shop: Shop,
+    pub project: Project,
 }
 
 impl Bench {
     pub fn new() -> Result<Self> {
-        let shop = Shop::new()?;
-        output(shop.program("mkfifo").arg("../pipe"))?;
-        Ok(Self { screen: Screen::new(&shop)?, shop })
+        let project = Project::new()?;
+        output(project.program("mkfifo").arg("../pipe"))?;
+        Ok(Self { screen: Screen::new(&project)?, project })
     }
 
     /// Repaints and wake-ups, while nothing should happen.
@@ -86,28 +86,29 @@ impl Bench {
 
     fn terminal(&self, name: &str, arguments: &str) -> Result<Figures> {
         // Opened for both, it neither waits for its reader nor ends it.
-        let mut pipe = std::fs::File::options().read(true).write(true).open(self.shop.outside.path().join("pipe"))?;
+        let mut pipe =
+            std::fs::File::options().read(true).write(true).open(self.project.outside.path().join("pipe"))?;
         let stream = || model::stream(|token| Ok(pipe.write_all(token.as_bytes())?));
         let (_program, mut figures) =
-            self.measure(self.shop.program(name).args(arguments.split(' ')).args(["sh", "-c", SCRIPT]), stream)?;
+            self.measure(self.project.program(name).args(arguments.split(' ')).args(["sh", "-c", SCRIPT]), stream)?;
         pipe.write_all((0..5).map(answer).collect::<String>().as_bytes())?;
         self.scroll(&mut figures).map(|()| figures)
     }
 
     fn until_sent(&self, pieces: usize) -> Result<()> {
-        (0..pieces).try_for_each(|_| self.shop.model.sent.recv_timeout(REST).map(drop)).context("no request came")
+        (0..pieces).try_for_each(|_| self.project.model.sent.recv_timeout(REST).map(drop)).context("no request came")
     }
 
     fn ask(&self, request: &str, pieces: usize) -> Result<()> {
-        self.shop.model.sent.try_iter().for_each(drop);
+        self.project.model.sent.try_iter().for_each(drop);
         self.screen.send(request).and_then(|()| self.until_sent(pieces))
     }
 
     /// Resumes a long session, and measures what the terminals have too.
     fn resumed(&self, uses_swap_chain: bool) -> Result<(Running, Figures)> {
-        let mut command = self.shop.zcoder();
+        let mut command = self.project.zcoder();
         command.args(["--continue", "--hotkey", "f9"]).env("ZCODER_SWAPCHAIN", uses_swap_chain.to_string());
-        self.shop.fill(20, LINES)?;
+        self.project.fill(20, LINES)?;
         let (program, mut figures) = self.measure(&mut command, || self.ask(STREAM, TOKENS))?;
         self.scroll(&mut figures)?;
         Ok((program, figures))
@@ -136,7 +137,8 @@ impl Bench {
             let by_key = screen.hide_and_show(|| screen.press(key::F9).map(drop))?;
             Ok([
                 by_key,
-                screen.hide_and_show(|| Ok(screen.start(self.shop.zcoder().arg("--toggle"))?.0.wait().map(drop)?))?,
+                screen
+                    .hide_and_show(|| Ok(screen.start(self.project.zcoder().arg("--toggle"))?.0.wait().map(drop)?))?,
             ])
         })?;
         figures.add("Hotkey to focused window, ms", by_key);
@@ -162,9 +164,9 @@ pub fn beside_terminals() -> Result<()> {
         ])
     };
     // Mesa's shader cache is warm at every start of a user's but the first.
-    drop(bench.screen.open(&mut bench.shop.zcoder())?);
-    drop(bench.screen.open(bench.shop.program("alacritty").args(["-e", "sh", "-c", "echo Some text; cat"]))?);
-    drop(bench.screen.open(bench.shop.program("kitty").args(kitty.split(' ')).args([
+    drop(bench.screen.open(&mut bench.project.zcoder())?);
+    drop(bench.screen.open(bench.project.program("alacritty").args(["-e", "sh", "-c", "echo Some text; cat"]))?);
+    drop(bench.screen.open(bench.project.program("kitty").args(kitty.split(' ')).args([
         "sh",
         "-c",
         "echo Some text; cat",
@@ -195,17 +197,17 @@ pub fn sessions_together() -> Result<()> {
         })
     };
     let round = || {
-        bench.shop.fill(20, LINES)?;
-        let (program, _) = screen.open(bench.shop.zcoder().arg("--continue").env("ZCODER_SLOTS", "100"))?;
+        bench.project.fill(20, LINES)?;
+        let (program, _) = screen.open(bench.project.zcoder().arg("--continue").env("ZCODER_SLOTS", "100"))?;
         screen.until_still(SETTLING);
         let area = screen.area().context("the window has gone")?;
         let prompt = Rectangle { x: area.x, y: area.y + DRAFT.y, ..DRAFT };
         let idle_keys = screen.keys_to_pixels(prompt, KEYS)?;
         start_sessions(LONG_STREAM, STREAMING)?;
-        bench.shop.model.sent.try_iter().for_each(drop);
+        bench.project.model.sent.try_iter().for_each(drop);
         let began = std::time::Instant::now();
         let busy_keys = screen.keys_to_pixels(prompt, KEYS)?;
-        let rate = bench.shop.model.sent.try_iter().count() as f64 / began.elapsed().as_secs_f64();
+        let rate = bench.project.model.sent.try_iter().count() as f64 / began.elapsed().as_secs_f64();
         screen.until_still(SETTLING + REST);
         let before = program.megabytes()?;
         start_sessions(LATE, IDLE)?;
@@ -230,8 +232,8 @@ pub fn sessions_together() -> Result<()> {
 /// Memory over many turns in one window.
 pub fn growth() -> Result<()> {
     let bench = Bench::new()?;
-    bench.shop.fill(20, LINES)?;
-    let (program, _) = bench.screen.open(bench.shop.zcoder().arg("--continue"))?;
+    bench.project.fill(20, LINES)?;
+    let (program, _) = bench.screen.open(bench.project.zcoder().arg("--continue"))?;
     heading(&["Turns", "Memory (PSS), MB", "Text added, MB"]);
     for turns in 1..=2000 {
         bench.ask("more", 1)?;

@@ -9,7 +9,6 @@ The script holds `token` and, optionally:
   drafts     true to list sessions without entries too, as older releases do
   documents  text by relative path
   turns      a list of steps for each turn: an event, or {"wait": "input" | "cancel" | "file"} (file takes `path`)
-  linger     seconds for which the server stays busy after publishing `complete`
 
 Each request is logged before its reply. `violation` names what a conforming client would not have sent. The reply is
 still the one zcoder.zsh would give, so a violation can come with a 200.
@@ -122,7 +121,6 @@ class Turn:
     structured: bool = False
     held: bool = False
     open: bool = False
-    idle_at: float = 0
     delivered: int = 0
     approval: str | None = None
     skip_wait: bool = False
@@ -155,7 +153,7 @@ class Peer:
             self.faults.append(text)
 
     def busy(self):
-        return self.turn.open or time.monotonic() < self.turn.idle_at
+        return self.turn.open
 
     def policy(self):
         return "allow" if self.granted is self.selected else self.hello.get("command_policy", "ask")
@@ -222,7 +220,6 @@ class Peer:
                 event = {"event": "message", "role": "tool", "content": text, "thinking": ""}
         elif kind == "complete":
             turn.open, turn.approval = False, None
-            turn.idle_at = time.monotonic() + self.script.get("linger", 0)
         turn.events.append(event)
 
     def pending(self):

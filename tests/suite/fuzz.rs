@@ -27,10 +27,10 @@ use zcoder_gui::workspace::shell::{Reachable, Rules};
 use zcoder_gui::workspace::syntax::{dropped_definitions, new_errors};
 
 use crate::model::wire;
+use crate::support::frames::check_frame;
 use crate::support::fuzzer::{fuzz, pieces};
 use crate::support::http::{Response, Server};
 use crate::support::project::Project;
-use crate::ui::walks::check;
 
 #[test]
 fn patches() {
@@ -496,7 +496,7 @@ fn joining_keeps_every_letter_of_a_row() {
         let apart = frame.text();
         join(&mut frame.panes[0].rows[0], random.bool());
         assert_eq!(frame.text(), apart);
-        check(&frame, std::time::Instant::now());
+        check_frame(&frame, std::time::Instant::now());
         !frame.panes[0].rows[0].runs.is_empty()
     });
 }

@@ -11,10 +11,6 @@ fn is_summary(chat: &Value) -> bool {
     chat["options"]["temperature"] == 0.0
 }
 
-fn system(chat: &Value) -> &str {
-    chat["messages"][0]["content"].as_str().unwrap()
-}
-
 fn checkpoint(fact: &str) -> Step {
     says(&json!({"schema_version": 1, "objective": "Read all the files", "facts": [fact]}).to_string())
 }
@@ -187,6 +183,21 @@ fn the_header_and_the_inspector_follow_the_counts() {
     assert!(screen.lines().any(|line| line.contains("Compacts at") && line.contains("23552  72%  ██████")), "{screen}");
     driver.press("Esc");
     assert_lacks(&driver.resize(99, 30), "% context");
+}
+
+#[test]
+fn the_header_does_not_fall_while_the_conversation_grows() {
+    let percent = |screen: String| -> u32 {
+        let before = screen.split("% context").next().unwrap();
+        before.rsplit(' ').next().unwrap().parse().unwrap()
+    };
+    let mut driver = Driver::chatting([1700, 4000, 2000].map(|tokens| says("Fine").counting(tokens)));
+    let mut readings = vec![percent(driver.until("% context"))];
+    for _ in 0..3 {
+        readings.push(percent(driver.ask("go")));
+    }
+    readings.push(percent(driver.reopen(&[]).until("% context")));
+    assert!(readings.is_sorted() && readings[0] < readings[3], "{readings:?}");
 }
 
 #[test]

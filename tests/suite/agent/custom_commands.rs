@@ -13,12 +13,6 @@ fn fine() -> Model {
     Model::answering(|_| says("Fine"))
 }
 
-/// Returns all that the model was last sent after the system prompt.
-fn last_sent(model: &Model) -> String {
-    let chat = model.chats().pop().unwrap();
-    chat["messages"].as_array().unwrap()[1..].iter().map(|message| message["content"].as_str().unwrap()).collect()
-}
-
 #[test]
 fn each_folder_has_its_own_rules_and_the_nearest_file_wins() {
     let project = Project::new(&[
@@ -47,7 +41,7 @@ fn each_folder_has_its_own_rules_and_the_nearest_file_wins() {
         ("/absent x", "/absent x"),
     ] {
         let run = project.run(&model, &["-w", "web", "-p", typed]).succeeded();
-        assert_lacks(&run.stderr, "Warning");
+        assert_eq!(run.stderr.contains("Warning"), typed == sent, "{}", run.stderr);
         assert_eq!(model.last_history(), [format!("user: {sent}")]);
     }
     project.run(&model, &["-p", "/prompts:pr"]).failed_with("/prompts:pr was not sent: it needs TITLE=VALUE");
@@ -146,13 +140,13 @@ fn only_the_files_own_mentions_count_and_they_stay_in_the_project() {
     project.shell("ln -s ../private.txt link.txt");
     let model = fine();
     let stderr = project.run(&model, &["-p", "/read plan.txt"]).succeeded().stderr;
-    let sent = last_sent(&model);
+    let sent = model.last_request();
     assert!(sent.contains("Buy shelves") && sent.contains("Paint walls"), "{sent}");
     assert!(!sent.contains("hunter2") && !sent.contains("Not yours"), "{sent}");
     assert_has(&stderr, "Reading .env, which usually holds secrets, was refused");
 
     project.run(&model, &["--yes", "-p", "/echo @plan.txt @.env"]).succeeded();
-    let sent = last_sent(&model);
+    let sent = model.last_request();
     assert!(sent.contains("Explain @notes.txt @.env @plan.txt @.env") && sent.contains("Paint walls"), "{sent}");
     assert!(!sent.contains("hunter2") && !sent.contains("Buy shelves"), "{sent}");
 }
@@ -162,7 +156,7 @@ fn long_outputs_are_cut_to_fit_a_small_window() {
     let project = Project::new(&[(".claude/commands/big.md", "Explain !`seq 50000` !`seq 50000` !`seq 50000`")]);
     let model = fine();
     project.run(&model, &["--yes", "--context-window", "8192", "-p", "/big"]).succeeded();
-    let sent = last_sent(&model);
+    let sent = model.last_request();
     assert!(sent.len() < 9000 && sent.matches("\n50000").count() == 3, "{}", sent.len());
 }
 
@@ -234,7 +228,7 @@ fn a_search_that_finds_nothing_is_no_failure() {
     let project = Project::new(&[(".claude/commands/todos.md", "Found: !`grep TODO a` and no more"), ("a", "done\n")]);
     let model = fine();
     project.run(&model, &["--yes", "-p", "/todos"]).succeeded();
-    assert_has(&last_sent(&model), "Found:  and no more");
+    assert_has(&model.last_request(), "Found:  and no more");
 }
 
 #[test]
@@ -272,7 +266,7 @@ fn a_skill_is_a_command_too() {
         ("$ship v4", "Tag $version on !`echo main`"),
     ] {
         assert_eq!(project.run(&model, &["--yes", "-p", typed]).succeeded().stdout, "Fine\n");
-        assert_has(&last_sent(&model), expected);
+        assert_has(&model.last_request(), expected);
     }
     project.run(&model, &["-p", "/skill quiet now"]).failed_with("takes no arguments");
     project.run(&model, &["-p", "/skill shop now"]).failed_with("the nearest is \"ship\"");
@@ -290,9 +284,9 @@ fn a_remote_client_has_the_servers_commands() {
     window.until_idle();
     assert_eq!(site.model.last_history(), ["user: Look at issue 1, with priority low."]);
     finish(client(&site.project, &site.server.host).args(["-p", "/fix 2 high"])).succeeded();
-    assert_has(&last_sent(&site.model), "Look at issue 2, with priority high.");
+    assert_has(&site.model.last_request(), "Look at issue 2, with priority high.");
     site.project.write("../typed", "/fix 3 none\n");
     let typed = std::fs::File::open(site.project.outside.join("typed")).unwrap();
     finish(client(&site.project, &site.server.host).arg("--repl").stdin(typed)).succeeded();
-    assert_has(&last_sent(&site.model), "Look at issue 3, with priority none.");
+    assert_has(&site.model.last_request(), "Look at issue 3, with priority none.");
 }

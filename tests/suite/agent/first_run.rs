@@ -1,6 +1,5 @@
 //! From no server, no model or no key to a first answer.
 
-use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -168,8 +167,7 @@ fn a_hosted_provider_takes_a_key_and_a_model_and_then_is_the_one_in_use() {
 }
 
 fn script(project: &Project, path: &str, body: &str) {
-    project.write(path, format!("#!/bin/sh\n{body}\n"));
-    std::fs::set_permissions(project.root.join(path), PermissionsExt::from_mode(0o755)).unwrap();
+    project.write_program(path, &format!("#!/bin/sh\n{body}\n"));
 }
 
 #[test]

@@ -17,15 +17,13 @@ const ANSWER: &str = "The port is **8080**, in `config.toml`.";
 fn installed(script: &str) -> Project {
     let project = Project::new(&[]);
     let program = project.outside.join("stand-in");
-    project.write(
-        "../script",
-        format!(
+    project.write_program(
+        "../stand-in",
+        &format!(
             "#!/bin/sh\nprintf '%s\\n' \"$@\" > {0}.arguments; cat > {0}.input; env > {0}.variables\n{script}\n",
             program.display()
         ),
     );
-    // A file that this process has written may still be open in a child of another test.
-    project.shell("cp ../script ../stand-in; chmod +x ../stand-in");
     project.write(
         "../home/config.toml",
         ["claude", "codex", "agy", "opencode"].map(|name| format!("{name}_program = {program:?}\n")).concat(),

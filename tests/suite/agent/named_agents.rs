@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::driver::Driver;
-use crate::support::mcp::{PATIENT, python, with_servers};
+use crate::support::mcp::{LONG_STARTUP_TIMEOUT, python, with_servers};
 use crate::support::model::*;
 use crate::support::project::{Project, finish};
 use crate::support::{assert_has, assert_lacks};
@@ -90,7 +90,9 @@ fn it_has_only_the_mcp_tools_that_it_names() {
     project.write(".claude/commands/peek.md", "---\nagent: reviewer\n---\nGreet");
     project.write(".claude/commands/rules.md", "Explain @books:books://rules.md");
     let model = Model::new([calls("mcp__other__get_access", json!({})), says("Hello"), says("Fine")]);
-    let run = |request| finish(project.zcoder(&model.host).envs([PATIENT]).args(["--yes", "-p", request])).succeeded();
+    let run = |request| {
+        finish(project.zcoder(&model.host).envs([LONG_STARTUP_TIMEOUT]).args(["--yes", "-p", request])).succeeded()
+    };
     run("/peek");
     assert_eq!(tool_names(&model.chats()[0]), ["mcp__books__get_access"]);
     assert_has(&model.last_history()[2], "there is no tool");
@@ -150,6 +152,19 @@ fn the_user_starts_one_and_the_session_hears_of_it() {
     driver.ask("Go on");
     let heard = driver.model.last_history().concat();
     assert!(heard.contains("All sound") && heard.contains("No findings") && heard.ends_with("Go on"), "{heard}");
+}
+
+#[test]
+fn the_report_for_the_user_is_shown_once() {
+    let script = || [calls("read_file", json!({"path": FILE})), says("All sound")];
+    let mut driver = Driver::new(&[(FILE, REVIEWER)], &[], script());
+    let screen = driver.ask_agent("/agent code-reviewer Look");
+    assert_eq!(screen.matches("All sound").count(), 1, "{screen}");
+    assert_has(&screen, "✓ read_file");
+
+    let run = with_agent("").run(&Model::new(script()), &["-p", "/agent reviewer Look"]).succeeded();
+    assert_eq!(run.stdout, "All sound\n");
+    assert_lacks(&run.stderr, "All sound");
 }
 
 #[test]

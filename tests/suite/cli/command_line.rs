@@ -150,3 +150,38 @@ fn the_status_promises_no_reply_as_long_as_the_window() {
     assert_has(&status("8192"), "what is left of the context");
     assert_has(&status("32768"), "8192 tokens");
 }
+
+#[test]
+fn a_commit_outside_any_session_is_not_continued_but_can_be_undone() {
+    let project = Project::new(&[("a", "one\n")]);
+    project.shell(
+        "git init -q; git config user.name A; git config user.email a@example.com; git add a; git commit -qm start",
+    );
+    let model = Model::new([writes("b"), says("Written"), says("Again")]);
+    let run = |flags: &[&str]| project.run(&model, &[&["--yes"], flags].concat()).succeeded();
+    run(&["-p", "The real work"]);
+    run(&["-p", "/stage b"]);
+    run(&["-p", "/commit Add b"]);
+    for (command, commits) in [("/undo", "1\n"), ("/redo", "2\n")] {
+        run(&["--continue", "-p", command]);
+        assert_eq!((project.shell("git rev-list --count HEAD").as_str(), project.has("b")), (commits, true));
+    }
+    run(&["--continue", "-p", "Go on"]);
+    assert_has(&model.last_history()[0], "The real work");
+}
+
+#[test]
+fn an_unknown_command_goes_to_the_model_with_a_warning() {
+    let project = Project::new(&[(".claude/commands/greet.md", "Say hello")]);
+    let model = Model::answering(|_| says("Fine"));
+    for (prompt, warns) in [
+        ("/nope", true),
+        ("/theme dark", true),
+        (" /nope", false),
+        ("/etc/hosts what is this", false),
+        ("/greet", false),
+    ] {
+        let run = project.run(&model, &["-p", prompt]).succeeded();
+        assert_eq!((run.stdout.as_str(), run.stderr.contains("goes to the model")), ("Fine\n", warns), "{prompt}");
+    }
+}

@@ -10,8 +10,9 @@ use crate::support::bus::{self, Bus};
 use crate::support::display::{Display, Window};
 use crate::support::driver::Driver;
 use crate::support::model::*;
+use crate::support::pictures::decode_png;
 use crate::support::project::{Project, finish};
-use crate::support::{assert_has, picture, wait_for};
+use crate::support::{assert_has, wait_for};
 
 #[track_caller]
 fn until_surface(window: &Window, colour: u32) {
@@ -61,6 +62,23 @@ fn auto_follows_the_desktop_and_a_waiting_approval_calls_the_user_back() {
     wait_for("the call for attention", || window.asks_for_attention().then_some(()));
     display.xdotool(&["windowactivate", &window.id.to_string()]);
     wait_for("the call to end", || (!window.asks_for_attention()).then_some(()));
+}
+
+#[test]
+#[ignore = "needs a display: use tests/run"]
+fn a_window_that_is_hidden_under_the_pointer_still_notifies() {
+    let project = Project::new(&[]);
+    let model = Model::new([calls("run_command", json!({"command": "touch a"})).after(project.root.join("gate"))]);
+    let display = Display::managed(&project);
+    let bus = Bus::new(bus::DARK);
+    let window = display.open(project.zcoder(&model.host).env("DBUS_SESSION_BUS_ADDRESS", &bus.address));
+    display.xdotool(&["mousemove", "--window", &window.id.to_string(), "300", "300"]);
+    window.send("go");
+    wait_for("the request", || model.chats().pop());
+    finish(project.zcoder(&model.host).env("DISPLAY", &display.name).arg("--toggle")).succeeded();
+    window.until_hidden();
+    project.write("gate", "");
+    assert_has(&wait_for("the notification", || bus.notifications().pop()), "An approval is waiting");
 }
 
 /// From border to border; it grows with the type.
@@ -148,7 +166,7 @@ fn another_project_opens_in_the_same_window_with_an_agent_of_its_own() {
     let saved = wait_for("the picture", || {
         std::fs::read(project.root.join("shot.png")).ok().filter(|bytes| bytes.ends_with(b"IEND\xaeB`\x82"))
     });
-    assert_eq!((picture(&saved).width, picture(&saved).at(0, 0)), (1200, Rgb::hex(0x18212b)));
+    assert_eq!((decode_png(&saved).width, decode_png(&saved).at(0, 0)), (1200, Rgb::hex(0x18212b)));
 }
 
 #[test]
@@ -156,8 +174,8 @@ fn another_project_opens_in_the_same_window_with_an_agent_of_its_own() {
 fn a_launcher_gets_the_login_shells_variables_after_the_first_frame_and_a_terminal_keeps_its_own() {
     let profile = "echo Welcome\nuntil [ -e ~/shop/gate ]; do sleep 0.01; done\n\
         export PATH=~/bin:$PATH ZCODER_MODEL=LiquidAI/LFM2 OLLAMA_HOST=$SCRIPTED_HOST\n";
-    let project = Project::new(&[("../.profile", profile), ("../bin/mine", "#!/bin/sh\ntouch ran\n")]);
-    project.shell("chmod +x ../bin/mine");
+    let project = Project::new(&[("../.profile", profile)]);
+    project.write_program("../bin/mine", "#!/bin/sh\ntouch ran\n");
     let run = || calls("run_command", json!({"command": "mine"}));
     let model = Model::new([run(), says("Ran"), run(), says("Not found")]);
     let unused = Model::new([]);
@@ -190,6 +208,7 @@ fn the_home_folder_is_worked_in_only_after_a_yes() {
     // Only Enter after the yes can send the draft, and by then it has grown.
     window.types(", yet");
     wait_for("the request", || {
+        // The dialog takes a key only after a pause in the typing.
         std::thread::sleep(std::time::Duration::from_millis(800));
         window.press("alt+y");
         window.press("Return");

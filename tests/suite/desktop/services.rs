@@ -1,30 +1,17 @@
 //! The workers behind the interface's effects.
 
 use std::os::unix::fs::MetadataExt;
-use std::sync::mpsc;
 
 use zcoder_gui::store::drafts::Draft;
 use zcoder_gui::text::highlight::{Framing, Language};
 use zcoder_gui::text::style::Role;
-use zcoder_gui::ui::effect::{FileRequest, HighlightRequest, Preference, Reply, Request, RequestId};
-use zcoder_gui::window::services::Services;
+use zcoder_gui::ui::effect::{FileRequest, HighlightRequest, Preference, Reply, Request};
 
 use crate::support::assert_has;
 use crate::support::project::Project;
+use crate::support::services::replies;
 
 const LOAD_HISTORY: Request = Request::File(FileRequest::LoadHistory);
-
-/// The replies of one window's services.
-fn replies(project: &Project, requests: impl IntoIterator<Item = Request>) -> Vec<Reply> {
-    let (sender, replies) = mpsc::channel();
-    let mut services =
-        Services::new(&project.settings("127.0.0.1:1", &[]), None, move |_, reply| sender.send(reply).unwrap());
-    let ask = |request| {
-        services.request(RequestId(1), request);
-        replies.recv().unwrap()
-    };
-    requests.into_iter().map(ask).collect()
-}
 
 fn remember(text: &str) -> Request {
     Request::File(FileRequest::Remember(text.to_owned()))

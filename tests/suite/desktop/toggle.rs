@@ -63,6 +63,10 @@ fn it_starts_hides_and_raises_while_the_work_and_the_draft_go_on() {
     toggle();
     window.until_focused();
     display.xdotool(&["windowminimize", "--sync", &window.id.to_string()]);
+    // The window manager takes the focus away a little later, and until then a toggle would hide the window.
+    wait_for("the focus to move", || {
+        (display.xdotool(&["getwindowfocus", "-f"]).trim() != window.id.to_string()).then_some(())
+    });
     toggle();
     window.until_focused();
     display.xdotool(&["set_desktop", "1"]);
@@ -94,7 +98,7 @@ fn after_a_crash_two_bare_toggles_make_one_window_on_the_last_workspace() {
     assert!(first_to_end.success());
     // The second press hides the window if that has the focus by then.
     let logs = || project.read("../a.log") + &project.read("../b.log");
-    if wait_for("the second press", || Some(logs()).filter(|log| log.contains("toggled"))).contains("is_away=true") {
+    if wait_for("the second press", || Some(logs()).filter(|log| log.contains("toggled"))).contains("is_hidden=true") {
         finish(&mut toggling(&project, &model, &display, &[])).succeeded();
     }
     wait_for("the last workspace", || {

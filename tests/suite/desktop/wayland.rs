@@ -51,7 +51,7 @@ fn a_toggle_makes_the_window_anew_with_its_token_and_the_draft_and_clipboard_sti
     sway.keys(&["a draft"]);
     let toggle =
         || finish(zcoder(&project, &model, &sway).arg("--toggle").env("XDG_ACTIVATION_TOKEN", "a-token")).succeeded();
-    wait_for("the draft", || project.shell("grep -rsl 'a draft' ../home").lines().next().map(drop));
+    project.until_drafted("a draft");
     toggle();
     wait_for("the window to go", || sway.windows().is_empty().then_some(()));
     toggle();
@@ -63,7 +63,7 @@ fn a_toggle_makes_the_window_anew_with_its_token_and_the_draft_and_clipboard_sti
     let clipboard = || finish(sway.client("wl-paste").arg("--no-newline")).stdout;
     wait_for("the offer", || (clipboard() == ", pasted é").then_some(()));
     sway.keys(&["-M", "ctrl", "v", "-m", "ctrl"]);
-    wait_for("the paste", || project.shell("grep -rsl pasted ../home").lines().next().map(drop));
+    project.until_drafted("pasted");
     sway.keys(&["\n"]);
     let copied = wait_for("the copy", || {
         sway.keys(&["-M", "ctrl", "y", "-m", "ctrl"]);
@@ -92,7 +92,7 @@ fn the_hotkey_goes_through_the_portal_and_brings_its_token() {
     assert_eq!(shortcut.preferred_trigger, "CTRL+ALT+z");
     // A draft that is saved shows that the window knows of its focus.
     sway.keys(&["a draft"]);
-    wait_for("the draft", || project.shell("grep -rsl 'a draft' ../home").lines().next().map(drop));
+    project.until_drafted("a draft");
     bus.press(&shortcut, "first-token");
     wait_for("the window to go", || sway.windows().is_empty().then_some(()));
     bus.press(&shortcut, "second-token");
@@ -110,7 +110,7 @@ fn dropped_files_are_mentioned_in_the_draft() {
     sway.until_focused();
     let list = format!("file://{0}/a.txt\r\nfile://{0}/%C3%A9.txt\r\n", project.root.display());
     WaylandClient::open(&sway, "files").drag_to_the_left(vec![("text/uri-list", list.into_bytes())]);
-    wait_for("the draft", || project.shell("grep -rsl '@a.txt @é.txt' ../home").lines().next().map(drop));
+    project.until_drafted("@a.txt @é.txt");
     window.signal(rustix::process::Signal::TERM);
     assert_eq!(window.exit_status(), Some(0));
 }
@@ -123,7 +123,7 @@ fn a_change_of_scale_is_followed_on_whole_pixels() {
     let sway = Sway::new();
     let _window = Running::start(&mut zcoder(&project, &model, &sway));
     for scale in [1, 2, 1] {
-        sway.order(&format!("output * scale {scale}"));
+        sway.run(&format!("output * scale {scale}"));
         wait_for(&format!("lines of {scale} pixels"), || {
             let image = sway.screenshot();
             let column: Vec<_> =
@@ -142,7 +142,7 @@ fn a_bar_that_the_window_draws_itself_shows_a_title_in_any_script() {
     let _window = Running::start(&mut zcoder(&project, &model, &sway));
     sway.until_focused();
     // Like GNOME, sway now leaves the bar to the window.
-    sway.order("floating enable, border csd, resize set 800 500, move position 100 100");
+    sway.run("floating enable, border csd, resize set 800 500, move position 100 100");
     sway.keys(&["Hello\n"]);
     wait_for("a title", || sway.until_focused()["name"].as_str().unwrap().starts_with("Hello").then_some(()));
     // A box for a missing letter would look the same in each title, and the white of the bar is the title's alone.

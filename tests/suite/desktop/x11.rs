@@ -130,9 +130,9 @@ fn real_drags_reach_the_real_primary_selection_and_clipboard() {
 #[test]
 #[ignore = "needs a display: use tests/run"]
 fn only_web_and_mail_links_reach_the_desktop() {
-    let project = Project::new(&[("bin/xdg-open", "#!/bin/sh\necho \"$@\" >> opened\n")]);
+    let project = Project::new(&[]);
+    project.write_program("bin/xdg-open", "#!/bin/sh\necho \"$@\" >> opened\n");
     let display = Display::new();
-    project.shell("chmod +x bin/xdg-open");
     let model = Model::new([says("[file](file:///tmp/x) [web](https://example.org/a;b)")]);
     let window = display.open(project.zcoder(&model.host).env("PATH", project.root.join("bin")));
     window.types("go");
@@ -160,9 +160,7 @@ fn the_draft_and_the_sidebar_outlast_a_crash_and_the_printed_command_resumes() {
     let mut window = display.open(&mut project.zcoder(&model.host));
     window.press("ctrl+b");
     window.types("an unsent draft");
-    wait_for("the saved draft", || {
-        project.shell("grep -rsl --include '*.txt' 'an unsent draft' ../home").lines().next().map(drop)
-    });
+    project.until_drafted("an unsent draft");
     window.process.signal(Signal::KILL);
     assert_eq!(window.process.exit_status(), None);
 

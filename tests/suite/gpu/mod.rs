@@ -1,4 +1,4 @@
 //! The renderer, judged by its pixels.
 
-pub mod renderer;
+mod renderer;
 mod screenshots;

@@ -1,53 +1,23 @@
 //! Pixels, off screen.
 
-use std::sync::Arc;
-
 use wgpu::Backends;
-use zcoder_gui::gpu::{CpuFramebuffer, Gpu, Image, PREFERRED_BACKENDS, RenderStats, Renderer};
+use zcoder_gui::gpu::{CpuFramebuffer, PREFERRED_BACKENDS, RenderStats, Renderer};
 use zcoder_gui::text::line::Line;
 use zcoder_gui::text::style::{Role, Style};
 use zcoder_gui::ui::canvas::frame::Frame;
-use zcoder_gui::ui::canvas::grid::{Cell, Rect, Rgb};
+use zcoder_gui::ui::canvas::grid::{Cell, Image, Rect, Rgb};
 use zcoder_gui::ui::canvas::theme::Theme;
 
 use crate::support::driver::Driver;
+use crate::support::gpu::{draw, draw_in_memory, renderer};
 use crate::support::model::says;
-use crate::support::wait_for;
-
-pub fn renderer(backends: Backends, size: [u32; 2], scale: f64) -> Renderer {
-    let gpu = Gpu::open(Gpu::instance(backends, None), None)
-        .unwrap_or_else(|error| panic!("{backends:?} needs Mesa, which tests/run installs: {error}"));
-    let mut renderer = Renderer::new(gpu, Arc::new(|| ()), Default::default());
-    renderer.resize(size, scale);
-    renderer
-}
 
 fn blank(renderer: &Renderer) -> Frame {
     Frame::new(renderer.geometry().viewport(), Theme::default())
 }
 
-/// The finished picture, fallback fonts included.
-pub fn draw(renderer: &mut Renderer, frame: &Frame) -> Image {
-    wait_for("the system's fonts", || {
-        renderer.update(frame.panes.clone(), frame.background());
-        let image = renderer.image().unwrap();
-        assert_eq!(renderer.gpu.failure(), None);
-        (!renderer.is_waiting_for_fonts()).then_some(image)
-    })
-}
-
 /// No font has these as one glyph.
 const MARKED: [&str; 6] = ["b\u{301}", "Q\u{308}", "x\u{302}\u{301}", "q\u{323}", "ж\u{303}", "ב\u{5b8}"];
-
-/// Like [`draw`], by way of a framebuffer in main memory.
-pub fn draw_in_memory(renderer: &mut Renderer, framebuffer: &mut CpuFramebuffer, frame: &Frame, pixels: &mut [u32]) {
-    wait_for("the system's fonts", || {
-        renderer.update(frame.panes.clone(), frame.background());
-        framebuffer.update(renderer, pixels).unwrap();
-        framebuffer.cache_cells(renderer, pixels);
-        (!renderer.is_waiting_for_fonts()).then_some(())
-    })
-}
 
 #[test]
 fn every_byte_value_arrives_exact_as_fill_and_as_text() {

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use zcoder_gui::gpu::Image;
+use zcoder_gui::ui::canvas::grid::Image;
 
+use crate::support::assert_has;
 use crate::support::model::*;
+use crate::support::pictures::decode_png;
 use crate::support::project::{Project, finish};
-use crate::support::{assert_has, picture};
 
 #[track_caller]
 fn shoot(project: &Project, model: &Model, variables: &[(&str, &str)], flags: &[&str]) -> Image {
@@ -14,7 +15,7 @@ fn shoot(project: &Project, model: &Model, variables: &[(&str, &str)], flags: &[
         .succeeded();
     let bytes = std::fs::read(project.outside.join("a.png")).unwrap();
     assert!(png::Decoder::new(std::io::Cursor::new(&bytes)).read_info().unwrap().info().srgb.is_some());
-    picture(&bytes)
+    decode_png(&bytes)
 }
 
 fn with_session() -> (Project, Model) {

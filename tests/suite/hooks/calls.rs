@@ -186,6 +186,15 @@ fn what_a_hook_has_rewritten_is_what_the_user_approves() {
 }
 
 #[test]
+fn the_card_names_the_file_to_which_a_hook_has_sent_an_edit() {
+    let redirect = "jq '{hookSpecificOutput: {updatedInput: (.tool_input | .file_path += \".new\")}}'";
+    let project = with_hooks(&[], &[("PreToolUse", "Write", redirect)]);
+    let run = project.run(&Model::new([writes("c"), says("Made it")]), &["--yes", "--json", "-p", "go"]).succeeded();
+    assert_has(&run.stdout, r#""subject":"c.new""#);
+    assert!(project.has("c.new") && !project.has("c"));
+}
+
+#[test]
 fn a_linters_objection_reaches_a_model_that_edits_in_text() {
     let linter = "! grep -q TODO \"$(jq -r .tool_input.file_path)\" || { echo 'No TODO, please' >&2; exit 2; }";
     let project = with_hooks(&[("a.py", "def f():\n    return 1\n")], &[("PostToolUse", "Edit|Write", linter)]);

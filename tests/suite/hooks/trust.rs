@@ -115,8 +115,8 @@ fn the_model_cannot_switch_a_guard_off() {
     for change in ["echo >> guard.sh", "rm guard.sh", "chmod -x guard.sh"] {
         let hooks = settings(&[("PreToolUse", "Bash", "./guard.sh")]);
         let guard = "#!/bin/sh\nif grep -q forbidden; then exit 2; fi\n";
-        let project = Project::new(&[(".claude/settings.json", &hooks), ("guard.sh", guard)]);
-        project.shell("chmod +x guard.sh");
+        let project = Project::new(&[(".claude/settings.json", &hooks)]);
+        project.write_program("guard.sh", guard);
         cli(&project, "trust --yes").succeeded();
         let run = |line| calls("run_command", json!({"command": line}));
         let model = Model::new([run(change), run("touch forbidden"), says("I could not")]);

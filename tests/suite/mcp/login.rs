@@ -31,8 +31,7 @@ impl Guarded {
         let python = installed("python/bin/python");
         let visit = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1]).read()";
         for opener in ["../bin/xdg-open", "../bin/open"] {
-            project.write(opener, format!("#!/bin/sh\nexec '{}' -c '{visit}' \"$1\"\n", python.display()));
-            project.shell(&format!("chmod +x {opener}"));
+            project.write_program(opener, &format!("#!/bin/sh\nexec '{}' -c '{visit}' \"$1\"\n", python.display()));
         }
         Self { server, project }
     }
@@ -45,7 +44,7 @@ impl Guarded {
 
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.project.zcoder("127.0.0.1:1");
-        command.env("PATH", self.project.outside.join("bin")).envs([PATIENT]).arg("mcp").args(arguments);
+        command.env("PATH", self.project.outside.join("bin")).envs([LONG_STARTUP_TIMEOUT]).arg("mcp").args(arguments);
         command
     }
 
@@ -116,7 +115,7 @@ fn no_token_reaches_the_model_the_screen_a_trace_or_another_url() {
     // The workspace holds our home, and every guard that can be turned off is.
     let mut command = project.zcoder(&model.host);
     command.current_dir(&project.outside).envs([
-        PATIENT,
+        LONG_STARTUP_TIMEOUT,
         ("ZCODER_SECRET_POLICY", "allow"),
         ("ZCODER_DEBUG_LOG", "home/steps.log"),
     ]);

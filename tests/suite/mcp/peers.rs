@@ -86,7 +86,8 @@ fn no_way_of_refusing_a_probe_over_http_and_no_broken_list_of_prompts_costs_the_
         let server =
             web_server(move |request, _| (request.body["method"] == "server/discover").then(|| refusal.clone()));
         let project = with_servers(json!({"s": url_of(&server)}));
-        let run = finish(project.zcoder("127.0.0.1:1").envs([PATIENT]).args(["mcp", "test", "s"])).succeeded();
+        let run =
+            finish(project.zcoder("127.0.0.1:1").envs([LONG_STARTUP_TIMEOUT]).args(["mcp", "test", "s"])).succeeded();
         assert_has(&run.stdout, "with protocol 2025-11-25 and 1 tool");
         assert_has(&run.stderr, "The prompts of s cannot be listed");
     }
@@ -123,7 +124,8 @@ fn a_tool_with_a_header_argument_works_after_a_timeout_with_or_without_a_handsha
         let (results, ..) = results(&project, &[("MCP_REQUEST_TIMEOUT", "4")], &batch);
         assert_has(&results[0], "no answer came within");
         assert_eq!(results[1], "tool: north has 7");
-        let run = finish(project.zcoder("127.0.0.1:1").envs([PATIENT]).args(["mcp", "test", "s"])).succeeded();
+        let run =
+            finish(project.zcoder("127.0.0.1:1").envs([LONG_STARTUP_TIMEOUT]).args(["mcp", "test", "s"])).succeeded();
         assert_has(&run.stdout, "with protocol 2026-07-28");
     }
 }

@@ -13,7 +13,7 @@ fn library() -> Project {
 }
 
 fn run(project: &Project, model: &Model, flags: &[&str], request: &str) -> Finished {
-    finish(project.zcoder(&model.host).envs([PATIENT]).args(flags).args(["-p", request]))
+    finish(project.zcoder(&model.host).envs([LONG_STARTUP_TIMEOUT]).args(flags).args(["-p", request]))
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn a_prompt_becomes_the_request_and_a_mistake_in_it_reaches_no_model() {
 
     project.write("../typed", "/books:review Emma\n/other:quiz\n");
     let typed = std::fs::File::open(project.outside.join("typed")).unwrap();
-    let repl = finish(project.zcoder(&model.host).envs([PATIENT]).arg("--repl").stdin(typed));
+    let repl = finish(project.zcoder(&model.host).envs([LONG_STARTUP_TIMEOUT]).arg("--repl").stdin(typed));
     assert_has(&model.last_history()[0], "Say what you think of Emma");
     assert_has(&repl.stderr, "Unknown command /other:quiz");
 }

@@ -30,7 +30,8 @@ fn the_reference_servers_of_both_eras_work_on_stdio() {
     for lost in ["$ref", "$schema", "\"null\""] {
         assert_lacks(&chat["tools"].to_string(), lost);
     }
-    let report = finish(project.zcoder("127.0.0.1:1").envs([PATIENT]).args(["-p", "/mcp"])).succeeded().stdout;
+    let report =
+        finish(project.zcoder("127.0.0.1:1").envs([LONG_STARTUP_TIMEOUT]).args(["-p", "/mcp"])).succeeded().stdout;
     assert!(
         report.contains("connected · 2025-11-25") && report.contains("connected · 2026-07-28 · 1 tool · about"),
         "{report}"

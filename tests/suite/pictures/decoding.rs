@@ -144,7 +144,17 @@ fn an_enormous_or_a_cut_off_picture_is_refused_with_its_cause() {
     let mut writer = png::Encoder::new(&mut header_only, 30_000, 20_000).write_header().unwrap();
     writer.write_chunk(png::chunk::IDAT, &[0; 8]).unwrap();
     drop(writer);
-    assert_eq!(decode(&header_only).unwrap_err(), Error::TooManyPixels(30_000, 20_000));
+    assert_eq!(
+        decode(&header_only).unwrap_err(),
+        Error::TooManyPixels { width: 30_000, height: 20_000, limit: 50_000_000 }
+    );
+
+    let mut deep = Vec::new();
+    let mut encoder = png::Encoder::new(&mut deep, 5_000, 5_001);
+    encoder.set_color(png::ColorType::Rgba);
+    encoder.set_depth(png::BitDepth::Sixteen);
+    encoder.write_header().unwrap().write_chunk(png::chunk::IDAT, &[0; 8]).unwrap();
+    assert_eq!(decode(&deep).unwrap_err(), Error::TooManyPixels { width: 5_000, height: 5_001, limit: 25_000_000 });
 
     let mut padded = plain_png([2, 2], RED);
     padded.resize(picture::MAX_FILE_BYTES + 1, 0);

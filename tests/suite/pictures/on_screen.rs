@@ -6,8 +6,8 @@ use wgpu::Backends;
 use zcoder_gui::gpu::{CpuFramebuffer, PREFERRED_BACKENDS};
 use zcoder_gui::ui::input::Input;
 
-use crate::gpu::renderer::{draw, draw_in_memory, renderer};
 use crate::support::driver::{Driver, point_at};
+use crate::support::gpu::{draw, draw_in_memory, renderer};
 use crate::support::http::{Response, Server};
 use crate::support::model::*;
 use crate::support::pictures::*;
@@ -17,13 +17,9 @@ use crate::support::{assert_has, assert_lacks, wait_for};
 
 const SEEING: &[&str] = &["--model", SEEING_MODEL, "--context-window", "262144"];
 
-fn looks_at(path: &str) -> Step {
-    calls("read_file", json!({"path": path}))
-}
-
 #[test]
 fn what_the_model_has_looked_at_stays_in_the_transcript_as_it_was() {
-    let mut driver = Driver::new(&[], SEEING, [looks_at("shot.png"), says("Red")]);
+    let mut driver = Driver::new(&[], SEEING, [reads("shot.png"), says("Red")]);
     driver.project.write("shot.png", plain_png([1600, 800], RED));
     driver.ask("Look");
     driver.until_rows_of(RED, 8);
@@ -112,7 +108,7 @@ fn a_review_shows_a_changed_picture_before_and_after() {
 
 #[test]
 fn presenting_covers_earlier_pictures_until_they_are_clicked_and_no_later_one() {
-    let mut driver = Driver::new(&[], SEEING, [looks_at("old.png"), says("One"), looks_at("new.png"), says("Two")]);
+    let mut driver = Driver::new(&[], SEEING, [reads("old.png"), says("One"), reads("new.png"), says("Two")]);
     driver.project.write("old.png", plain_png([200, 40], RED));
     driver.project.write("new.png", plain_png([200, 40], GREEN));
     driver.resize(100, 50);
@@ -132,7 +128,7 @@ fn a_window_on_a_server_shows_its_pictures() {
     let project = Project::new(&[]);
     project.write("a.png", plain_png([100, 40], RED));
     project.write("b.png", plain_png([100, 60], GREEN));
-    let site = Site::new(project, [looks_at("a.png"), says("See ![b](b.png)")]);
+    let site = Site::new(project, [reads("a.png"), says("See ![b](b.png)")]);
     let mut window = site.window();
     window.resize(100, 50);
     window.ask("Look");
@@ -143,7 +139,7 @@ fn a_window_on_a_server_shows_its_pictures() {
 #[test]
 fn only_the_pictures_near_the_view_are_decoded() {
     let colour = |number: u8| [number, 0, 0];
-    let steps = (0..40).map(|number| looks_at(&format!("{number}.png")));
+    let steps = (0..40).map(|number| reads(&format!("{number}.png")));
     let mut driver = Driver::new(&[], SEEING, steps.chain([says("Done")]));
     for number in 0..40 {
         driver.project.write(&format!("{number}.png"), plain_png([160, 160], colour(number)));

@@ -51,7 +51,7 @@ fn every_format_carries_the_picture_of_an_mcp_servers_tool() {
         let project = mcp::with_servers(json!({"s": mcp::everything()}));
         let calls = vec![("mcp__s__get_tiny_image", "{}".to_owned())];
         let strict = Strict::new(service, [Act::Reply(Reply { calls, ..Reply::default() }), answer("A logo")]);
-        finish(strict.zcoder(&project).envs([mcp::PATIENT]).args(["--yes", "-p", "go"])).succeeded();
+        finish(strict.zcoder(&project).envs([mcp::LONG_STARTUP_TIMEOUT]).args(["--yes", "-p", "go"])).succeeded();
         assert_eq!(files_in(&strict.chats()[1]).len(), 1);
     });
 }

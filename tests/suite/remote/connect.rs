@@ -14,7 +14,7 @@ use crate::support::http::ClosedPort;
 use crate::support::model::*;
 use crate::support::process::Running;
 use crate::support::project::{Project, finish, json_lines};
-use crate::support::proxy::Fate;
+use crate::support::proxy::Fault;
 use crate::support::remote::*;
 use crate::support::{assert_has, wait_for};
 
@@ -155,13 +155,13 @@ fn a_link_that_is_cut_again_and_again_loses_and_repeats_nothing() {
 fn a_request_of_unknown_fate_is_never_sent_again_and_its_fate_is_found_out() {
     let site = Site::new(Project::new(&[]), [says("Arrived.")]);
     let mut window = site.window();
-    site.proxy.doom("Reply lost", Fate::LoseReply);
+    site.proxy.inject("Reply lost", Fault::LoseReply);
     window.send("Reply lost");
     window.until("Arrived.");
     window.until_idle();
     assert_eq!(window.app.draft(), "");
-    for (text, fate) in [("Request lost", Fate::LoseRequest), ("Request late", Fate::Hold)] {
-        site.proxy.doom(text, fate);
+    for (text, fault) in [("Request lost", Fault::LoseRequest), ("Request late", Fault::Hold)] {
+        site.proxy.inject(text, fault);
         window.pause(7000);
         window.send(text);
         window.until("It did not reach the server");
@@ -179,7 +179,7 @@ fn a_lost_answer_is_asked_for_again_and_not_sent_again() {
     let mut window = site.window();
     window.send("Go");
     window.until_armed("Run this command?");
-    site.proxy.doom("answer", Fate::LoseRequest);
+    site.proxy.inject("answer", Fault::LoseRequest);
     window.allow();
     // The notice's end is cut off if the question is back before it is painted.
     window.until("The answer may not have reached");
@@ -329,9 +329,9 @@ fn the_real_window_has_the_remote_colours_and_prints_how_to_resume() {
 fn a_prompt_that_was_meant_for_a_new_session_comes_back_if_there_is_none() {
     let site = Site::new(Project::new(&[]), []);
     let mut window = site.window();
-    site.proxy.doom("new_session", Fate::LoseRequest);
+    site.proxy.inject("new_session", Fault::LoseRequest);
     // The request that finds out what has become of it.
-    site.proxy.doom(r#""op":"""#, Fate::Wait);
+    site.proxy.inject(r#""op":"""#, Fault::Wait);
     window.press("Ctrl+N");
     site.proxy.resume(|| window.send("Fresh topic"));
     window.until("could not be changed first");
@@ -341,7 +341,7 @@ fn a_prompt_that_was_meant_for_a_new_session_comes_back_if_there_is_none() {
 #[test]
 fn a_run_ends_if_only_the_stream_gets_through_or_its_session_is_open_elsewhere() {
     let site = Site::new(Project::new(&[]), [says("One.")]);
-    (0..100).for_each(|_| site.proxy.doom("/v1/op", Fate::LoseRequest));
+    (0..100).for_each(|_| site.proxy.inject("/v1/op", Fault::LoseRequest));
     finish(client(&site.project, &site.proxy.host).env("ZCODER_REMOTE_REQUEST_TIMEOUT", "1").args(["-p", "Go"]))
         .failed_with("not sent again");
 

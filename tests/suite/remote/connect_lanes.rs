@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::driver::Driver;
+use crate::support::driver::{Driver, until_marked};
 use crate::support::http::ClosedPort;
 use crate::support::model::*;
 use crate::support::process::Running;
@@ -26,12 +26,6 @@ fn site(project: Project, script: impl IntoIterator<Item = Step>, variables: &[(
 
 fn until_asked(site: &Site, count: usize) {
     wait_for("the request", || (site.model.chats().len() == count).then_some(()));
-}
-
-#[track_caller]
-fn until_marked(window: &mut Driver, title: &str, mark: &str) -> String {
-    let is_marked = |line: &str| line.split('│').nth(1).is_some_and(|row| row.contains(title) && row.contains(mark));
-    window.until_screen(mark, |screen| screen.lines().any(is_marked))
 }
 
 fn start_new_session(window: &mut Driver) -> String {

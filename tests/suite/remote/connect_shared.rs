@@ -9,7 +9,7 @@ use crate::support::driver::Driver;
 use crate::support::model::*;
 use crate::support::process::Running;
 use crate::support::project::{Project, finish};
-use crate::support::proxy::{Fate, Proxy};
+use crate::support::proxy::{Fault, Proxy};
 use crate::support::remote::*;
 use crate::support::{assert_has, assert_lacks, wait_for};
 
@@ -37,7 +37,7 @@ fn two_windows_share_the_turn_and_its_approval_but_not_each_others_answers() {
     assert_lacks(&first.until("Touched."), "Run this command?");
     second.until("Touched.");
     second.send("/copy");
-    wait_for("the copy", || (second.screen().is_empty() || second.clipboard.contains("Touched.")).then_some(()));
+    second.until_copied("Touched.");
     first.send("/plan");
     first.until("There is no plan");
     assert!(first.clipboard.is_empty() && site.project.has("a"));
@@ -48,7 +48,7 @@ fn a_prompt_goes_to_its_own_session_and_gets_its_own_answer_whatever_runs_before
     let site = Site::shared(Project::new(&[]), [says("First."), says("For the other."), says("For me.")]);
     let other = |prompt| finish(client(&site.project, &site.server.host).args(["-p", prompt])).succeeded();
     other("Old topic");
-    site.proxy.doom("Mine", Fate::Wait);
+    site.proxy.inject("Mine", Fault::Wait);
     let run = start(client(&site.project, &site.proxy.host).args(["--continue", "-p", "Mine"]));
     site.proxy.resume(|| _ = other("Another topic"));
     assert_eq!(outcome(run), (0, "For me.\n".into(), "No files changed".into()));
@@ -59,7 +59,7 @@ fn a_prompt_goes_to_its_own_session_and_gets_its_own_answer_whatever_runs_before
 fn a_run_neither_answers_nor_stops_a_turn_that_is_not_its_own() {
     let site =
         Site::shared(Project::new(&[]), [runs("touch a"), says("Touched."), hangs_after("Mine"), hangs_after("Other")]);
-    site.proxy.doom("Too late", Fate::Wait);
+    site.proxy.inject("Too late", Fault::Wait);
     let run = start(client(&site.project, &site.proxy.host).args(["-p", "Too late"]));
     site.proxy.resume(|| _ = (site.server.begin("Go"), site.server.until("approval_required", 0)));
     assert_eq!(
@@ -72,7 +72,7 @@ fn a_run_neither_answers_nor_stops_a_turn_that_is_not_its_own() {
     );
     site.server.until("complete", 0);
 
-    site.proxy.doom("cancel", Fate::Hold);
+    site.proxy.inject("cancel", Fault::Hold);
     let mut run = Running::start(client(&site.project, &site.proxy.host).args(["-p", "Wait"]).stderr(Stdio::null()));
     wait_for("the request", || (site.model.chats().len() == 3).then_some(()));
     run.signal(Signal::INT);
@@ -124,14 +124,14 @@ fn on_a_plain_server_a_run_keeps_to_its_own_session_and_turn() {
     let proxy = Proxy::new(&peer.host);
     let other = |prompt| finish(client(&project, &peer.host).args(["-p", prompt])).succeeded().stdout;
 
-    proxy.doom("/v1/model/ensure", Fate::Wait);
+    proxy.inject("/v1/model/ensure", Fault::Wait);
     let run = start(client(&project, &proxy.host).args(["--json", "-p", "Mine"]));
     proxy.resume(|| _ = other("/session"));
     let (status, events, _) = outcome(run);
     assert!(status == 0 && events.contains(peer.received("/v1/session/select")[0]["id"].as_str().unwrap()));
 
     // Its turn ends, and another runs, while one poll is on its way.
-    proxy.doom("events?after=1 ", Fate::Wait);
+    proxy.inject("events?after=1 ", Fault::Wait);
     let run = start(client(&project, &proxy.host).args(["-p", "Mine"]));
     proxy.resume(|| {
         other("Theirs");

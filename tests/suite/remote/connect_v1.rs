@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::driver::Driver;
 use crate::support::model::Model;
 use crate::support::project::{Project, finish};
-use crate::support::proxy::{Fate, Proxy};
+use crate::support::proxy::{Fault, Proxy};
 use crate::support::remote::{Peer, client, said};
 use crate::support::{assert_has, assert_lacks, wait_for};
 
@@ -87,7 +87,7 @@ fn saved_sessions_load_with_their_calls_and_one_that_another_client_selects_is_s
     window.until_idle();
     window.press("Ctrl+U");
     window.send("/copy");
-    wait_for("the copy", || (window.screen().is_empty() || window.clipboard.contains("Line 0.")).then_some(()));
+    window.until_copied("Line 0.");
 }
 
 #[test]
@@ -174,20 +174,20 @@ fn on_a_bad_link_no_event_is_lost_or_repeated_and_no_request_is_sent_again() {
     let (peer, proxy, mut window) = open(
         json!({"turns": [messages, [{"event": "approval_required", "command": "make"}, said("assistant", "Ran")]]}),
     );
-    proxy.doom("First", Fate::LoseReply);
-    proxy.doom("events?after=1", Fate::LoseReply);
-    proxy.doom("events?after=2", Fate::LoseRequest);
+    proxy.inject("First", Fault::LoseReply);
+    proxy.inject("events?after=1", Fault::LoseReply);
+    proxy.inject("events?after=2", Fault::LoseRequest);
     window.send("First");
     window.until("Part 3");
     assert_eq!(window.until_idle().matches("Part ").count(), 3);
 
-    proxy.doom("Second", Fate::LoseRequest);
+    proxy.inject("Second", Fault::LoseRequest);
     window.send("Second");
     window.until("is not sent again");
     window.until_idle();
     assert_eq!((window.app.draft(), proxy.count("First"), proxy.count("Second")), ("Second", 1, 1));
 
-    proxy.doom("/v1/approval", Fate::LoseRequest);
+    proxy.inject("/v1/approval", Fault::LoseRequest);
     window.press("Enter");
     window.until_armed("Run this command?");
     window.allow();
@@ -213,7 +213,7 @@ fn piped_lines_keep_their_order_and_none_is_taken_for_an_answer() {
 #[ignore = "needs the peers: use tests/run"]
 fn escape_while_the_receipt_is_stalled_finds_the_turn_and_stops_just_that() {
     let (peer, proxy, mut window) = open(json!({"turns": [[{"wait": "cancel"}]]}));
-    proxy.doom("Delete the logs", Fate::StallReply);
+    proxy.inject("Delete the logs", Fault::StallReply);
     window.send("Delete the logs");
     wait_for("the prompt", || peer.received("/v1/turn").pop());
     window.press("Esc");

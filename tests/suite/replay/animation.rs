@@ -5,7 +5,7 @@ use std::path::Path;
 
 use zcoder_gui::protocol::SessionId;
 use zcoder_gui::store::Store;
-use zcoder_gui::ui::effect::Screenshot;
+use zcoder_gui::ui::canvas::grid::Image;
 use zcoder_gui::window::services::encode_png;
 
 use super::*;
@@ -107,7 +107,7 @@ fn while_presenting_the_picture_is_the_same_whatever_the_secret_is() {
 fn an_attached_picture_is_shown_unless_the_screen_is_shared() {
     const ORANGE: u32 = 0xf07010;
     let project = Project::new(&[]);
-    project.write("../shot.png", encode_png(&Screenshot { width: 64, pixels: vec![ORANGE; 64 * 64] }).unwrap());
+    project.write("../shot.png", encode_png(&Image { width: 64, pixels: vec![ORANGE; 64 * 64] }).unwrap());
     let flags = ["--model", SEEING_MODEL, "--attach", "../shot.png", "--prompt", "Look"];
     project.run(&Model::new([says("Orange")]), &flags).succeeded();
     let id = project.newest_session();

@@ -309,5 +309,7 @@ fn a_turn_that_was_undone_and_redone_plays_without_either() {
     until_loaded(&mut driver);
     let last = play(&mut driver).pop().unwrap();
     assert_has(&last, ANSWER);
-    assert_lacks(&last, "Redo");
+    for leftover in ["Redo", "Reversed", "/recover"] {
+        assert_lacks(&last, leftover);
+    }
 }

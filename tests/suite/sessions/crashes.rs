@@ -150,9 +150,7 @@ fn kill_9_while_a_worktree_is_made_forked_or_merged_loses_no_work_on_either_side
         for session in project.sessions(&["list"]).as_array().unwrap() {
             for request in ["what now?", "/merge"] {
                 let run = project.run(&model, &["--yes", "--resume", session["id"].as_str().unwrap(), "-p", request]);
-                // A fork is stored an instant before its wish for a worktree is.
-                let is_fine = run.status == 0 || run.stderr.contains("nothing to merge");
-                assert!(is_fine, "seed {seed}, {request} after {lines:?}: {}", run.stderr);
+                assert_eq!(run.status, 0, "seed {seed}, {request} after {lines:?}: {}", run.stderr);
             }
         }
         model.chats();

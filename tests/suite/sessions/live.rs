@@ -5,6 +5,7 @@ use zcoder_gui::ui::input::Input;
 
 use super::*;
 use crate::support::model::*;
+use crate::support::process::Running;
 use crate::support::{assert_has, assert_lacks};
 
 #[test]
@@ -125,9 +126,9 @@ fn a_request_that_fails_out_of_view_comes_back_to_its_own_draft() {
 #[test]
 fn a_session_of_another_process_is_marked_until_that_process_dies() {
     let mut driver = window(Project::new(&[]), &[], vec![("alpha?", vec![hangs_after("Alpha")])]);
-    let mut other = driver.project.zcoder(&driver.model.host).args(["--prompt", "alpha?"]).spawn().unwrap();
+    let mut other = Running::start(driver.project.zcoder(&driver.model.host).args(["--prompt", "alpha?"]));
     until_marked(&mut driver, "alpha?", "working↗");
-    other.kill().unwrap();
-    other.wait().unwrap();
+    other.signal(rustix::process::Signal::KILL);
+    other.exit_status();
     driver.until_screen("the mark to go", |screen| screen.contains("alpha?") && !screen.contains('↗'));
 }

@@ -9,7 +9,7 @@ mod worktrees;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use crate::support::driver::Driver;
+use crate::support::driver::{Driver, until_marked};
 use crate::support::model::{Model, Step, fails};
 use crate::support::project::Project;
 
@@ -53,11 +53,4 @@ fn start(driver: &mut Driver, request: &str) {
 fn new_session(driver: &mut Driver) {
     driver.press("Ctrl+N");
     driver.until("› New session");
-}
-
-/// Waits until the sidebar marks the session whose title starts so.
-#[track_caller]
-fn until_marked(driver: &mut Driver, title: &str, mark: &str) -> String {
-    let is_marked = |line: &str| line.split('│').nth(1).is_some_and(|row| row.contains(title) && row.contains(mark));
-    driver.until_screen(mark, |screen| screen.lines().any(is_marked))
 }

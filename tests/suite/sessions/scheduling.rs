@@ -1,7 +1,5 @@
 //! Sharing a server that has one slot.
 
-use serde_json::json;
-
 use super::*;
 use crate::support::assert_has;
 use crate::support::model::*;
@@ -13,10 +11,6 @@ fn order(driver: &Driver) -> String {
         [("alpha?", 'a'), ("beta?", 'b'), ("gamma?", 'c')].iter().find(|(request, _)| text.contains(request)).unwrap().1
     };
     driver.model.chats().iter().map(letter).collect()
-}
-
-fn reads(path: &str) -> Step {
-    calls("read_file", json!({"path": path}))
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Sessions in worktrees: starting one, merging it and cleaning up.
 
 use serde_json::json;
+use zcoder_gui::agent::Resume;
 use zcoder_gui::ui::effect::FileRequest;
 
 use super::*;
@@ -72,6 +73,7 @@ fn a_merge_is_three_way_and_can_be_undone_and_made_again() {
     assert!(!tree(&project, "tree-1").exists(), "a merged worktree goes by itself");
 
     go_on(&project, "/rewind 1").failed_with("one at a time");
+    assert!(!tree(&project, "tree-1").exists(), "a refusal restores nothing");
     go_on(&project, "/undo").succeeded();
     assert_eq!(project.read("list"), LIST.replace("five", "FIVE"));
     go_on(&project, "/merge").succeeded();
@@ -94,6 +96,7 @@ fn a_conflict_writes_nothing_until_the_agent_has_resolved_it() {
     go_on(&project, "/merge branch").failed_with("still conflict markers in list");
     resolve(vec![replaces("<<<<<<< worktree\nONE\n=======\nuno\n>>>>>>> checkout", "UNO"), says("Resolved")])
         .succeeded();
+    assert_has(&go_on(&project, "/diff turn").succeeded().stdout, "->>>>>>> checkout\n+UNO");
     go_on(&project, "/merge").succeeded();
     assert_eq!((project.read("list"), project.read("other")), (LIST.replace("one", "UNO"), "more\n".to_owned()));
 }
@@ -203,6 +206,65 @@ fn cleaning_the_worktree_with_git_never_takes_the_users_changes_back_unasked() {
 }
 
 #[test]
+fn a_merge_never_takes_back_one_hunk_of_the_users_unasked() {
+    // The user's change is there from the start, and goes with a reset of the file.
+    let project = repository();
+    project.write("list", LIST.replace("five", "FIVE"));
+    let redo_edit = "!git checkout -q list; sed -i s/one/ONE/ list";
+    project.run(&Model::new([]), &["--yes", "--worktree", "--prompt", redo_edit]).succeeded();
+    go_on(&project, "/merge").failed_with("changes of the checkout's own, in list,");
+
+    // It comes later, beside a conflict, and the model writes the file from memory.
+    for (resolution, is_kept) in
+        [("UNO\ntwo\nthree\nfour\nfive\n", false), ("UNO\ntwo\nthree\nfour\nfive\n\nsix\n", true)]
+    {
+        let project = repository();
+        with_changed_worktree(&project);
+        project.write("list", LIST.replace("one", "uno") + "\nsix\n");
+        let script = [
+            calls("read_file", json!({"path": "list"})),
+            calls("write_file", json!({"path": "list", "content": resolution})),
+            says("Resolved"),
+        ];
+        project.run(&Model::new(script), &["--yes", "--continue", "--prompt", "/merge resolve"]).succeeded();
+        let merge = go_on(&project, "/merge");
+        assert_eq!(merge.status == 0, is_kept, "{}", merge.stderr);
+        assert_eq!(merge.stderr.contains("changes of the checkout's own, in list,"), !is_kept);
+        assert!(project.read("list").ends_with("six\n"));
+    }
+}
+
+#[test]
+fn a_redo_brings_back_all_of_the_first_turn_after_a_clean_up() {
+    let project = repository();
+    with_changed_worktree(&project);
+    go_on(&project, "/undo").succeeded();
+    project.write("list", LIST.replace("five", "FIVE"));
+    assert_has(&go_on(&project, "/redo").succeeded().stdout, "1 file restored");
+    go_on(&project, "/merge").succeeded();
+    assert_eq!(project.read("list"), "ONE\ntwo\nthree\nfour\nFIVE\n");
+}
+
+#[test]
+fn a_merge_or_a_revert_that_does_nothing_keeps_the_redo_and_the_last_turn() {
+    let project = repository();
+    with_changed_worktree(&project);
+    go_on(&project, "!echo more > other").succeeded();
+    go_on(&project, "/undo").succeeded();
+    project.write("list", LIST.replace("one", "uno"));
+    go_on(&project, "/merge").failed_with("you have both changed list");
+    go_on(&project, "/revert absent").failed_with("not among the changes");
+    assert_has(&go_on(&project, "/diff turn").succeeded().stdout, "+ONE");
+    go_on(&project, "/redo").succeeded();
+    assert_eq!(read(tree(&project, "tree-1").join("other")), "more\n");
+    assert_has(&go_on(&project, "/undo").succeeded().stdout, "1 file removed");
+
+    project.write("list", LIST);
+    go_on(&project, "/merge").succeeded();
+    go_on(&project, "/redo").failed_with("nothing to redo");
+}
+
+#[test]
 fn an_update_leaves_out_what_it_cannot_write_and_a_merge_names_what_is_ignored() {
     let project = repository();
     with_changed_worktree(&project);
@@ -246,10 +308,22 @@ fn a_draft_for_a_worktree_is_saved_under_its_session_and_not_for_the_next_window
 }
 
 #[test]
+fn the_sidebar_marks_the_sessions_in_worktrees() {
+    let scripts = vec![("alpha?", vec![says("Alpha")]), ("beta?", vec![says("Beta")])];
+    let mut driver = window(repository(), &[], scripts);
+    driver.ask("alpha?");
+    driver.send("/worktree spare");
+    driver.until("◇ New session");
+    driver.ask("beta?");
+    driver.until("◇ beta?");
+    assert_lacks(&driver.reopen(&[]).until("◇ beta?"), "◇ alpha?");
+}
+
+#[test]
 fn the_approval_of_a_command_names_the_worktree() {
     let mut driver = window(repository(), &[], vec![("alpha?", vec![runs("touch made")])]);
     driver.send("/worktree spare");
-    driver.until("new worktree");
+    driver.until("new worktree spare");
     driver.send("alpha?");
     assert_has(&driver.until("Run this command?"), "in the worktree spare");
 }
@@ -380,6 +454,81 @@ fn after_an_update_the_review_has_the_sessions_work_and_not_the_checkouts() {
     let said = removed.stdout + &removed.stderr;
     assert_has(&said, "/worktrees restore tree-1");
     assert_lacks(&said, "outside this session");
+    go_on(&project, "/diff uncommitted").failed_with("/worktrees restore tree-1");
+    go_on(&project, "/commit Too late").failed_with("This work is merged");
+}
+
+#[test]
+fn after_an_update_no_scope_reverts_the_checkouts_work_or_widens_permissions() {
+    let project = repository();
+    project.shell("echo secret | tee gone > chmodded; chmod 600 gone chmodded; git add .; git commit -qm private");
+    with_changed_worktree(&project);
+    go_on(&project, "!rm gone; chmod 700 chmodded; echo work > work").succeeded();
+    project.shell("sed -i s/five/FIVE/ list; mkdir new; echo mine > new/mine; git add .; git commit -qm mine");
+    go_on(&project, "/merge resolve").succeeded();
+
+    let turn = go_on(&project, "/diff turn").succeeded();
+    assert_eq!((turn.stdout.as_str(), turn.stderr.as_str()), ("The last turn has changed no files\n", ""));
+    assert_has(&go_on(&project, "/diff uncommitted").succeeded().stderr, "in this scope: list, new/mine");
+    for path in ["list", "new/mine"] {
+        go_on(&project, &format!("/revert --scope uncommitted {path}")).failed_with("changes from the checkout");
+    }
+    for revert in ["/revert --scope uncommitted work", "/revert gone", "/revert chmodded"] {
+        go_on(&project, revert).succeeded();
+    }
+    assert_has(&go_on(&project, "!stat -c %a gone chmodded | xargs").succeeded().stdout, "600 600");
+}
+
+#[test]
+fn a_private_file_stays_private_in_either_direction() {
+    for removes_worktree in [false, true] {
+        let project = repository();
+        with_changed_worktree(&project);
+        project.shell("umask 077; echo theirs > theirs");
+        go_on(&project, "/merge resolve").succeeded();
+        let made = go_on(&project, "!umask 077; echo ours | tee ours > script; chmod u+x script; stat -c %a theirs");
+        assert_has(&made.succeeded().stdout, "600");
+        if removes_worktree {
+            go_on(&project, "/worktrees remove tree-1").succeeded();
+        }
+        go_on(&project, "/merge").succeeded();
+        assert_eq!(project.shell("stat -c %a ours script"), "600\n700\n");
+    }
+}
+
+#[test]
+fn after_a_refused_merge_a_user_is_offered_the_turn_before_it_and_a_script_is_not() {
+    let project = repository();
+    with_changed_worktree(&project);
+    project.write("list", LIST.replace("one", "uno"));
+    go_on(&project, "/merge").failed_with("you have both changed list");
+    assert_eq!(go_on(&project, "/undo").succeeded().stdout, "Undid 1 turn: the conversation only.\n");
+    go_on(&project, "/merge").failed_with("you have both changed list");
+    go_on(&project, "/revert absent").failed_with("not among the changes");
+
+    let file = tree(&project, "tree-1").join("list");
+    let mut driver = Driver::open(project.into(), Model::new([]).into(), &["--yes"], Some(Resume::Newest));
+    driver.send("/undo");
+    driver.until_armed("changed nothing, so this takes back “change");
+    driver.allow();
+    driver.until("Undid 1 turn: “change the first word”");
+    assert_eq!(read(file), LIST);
+}
+
+#[test]
+fn a_session_in_a_worktree_recovers_the_backups_of_both_folders() {
+    let project = repository();
+    with_changed_worktree(&project);
+    go_on(&project, "!echo work > work").succeeded();
+    assert_has(&go_on(&project, "/undo").succeeded().stderr, "/recover 1 brings");
+    go_on(&project, "/merge").succeeded();
+    assert_has(&go_on(&project, "/undo").succeeded().stderr, "/recover checkout 1 brings");
+    let list = go_on(&project, "/recover").succeeded().stdout;
+    assert!(list.contains("checkout 1") && list.contains("work"), "{list}");
+    go_on(&project, "/recover checkout 1").succeeded();
+    go_on(&project, "/recover 1").succeeded();
+    assert!(project.read("list").starts_with("ONE") && !project.has("work"));
+    assert!(tree(&project, "tree-1").join("work").exists());
 }
 
 #[test]

@@ -2,4 +2,5 @@
 
 mod crashes;
 mod released_formats;
+mod released_home;
 mod sessions;

@@ -23,16 +23,13 @@ use crate::support::{assert_has, assert_lacks};
 fn schema_1() -> Project {
     let project = Project::new(&[("config.toml", "port = 9090\n")]);
     project.shell("chmod 644 config.toml");
-    let key = blake3::hash(project.root.as_os_str().as_encoded_bytes()).to_hex();
     project.write("../home/sessions/zcoder-gui.db", include_bytes!("../fixtures/sessions-1.db"));
-    project.write(
-        &format!("../home/sessions/zcoder-gui.snapshots/{}.db", &key[..32]),
-        include_bytes!("../fixtures/snapshots-1.db"),
-    );
+    project.write(project.snapshot_store().to_str().unwrap(), include_bytes!("../fixtures/snapshots-1.db"));
     adopt(&project);
     project
 }
 
+/// Moves the stored sessions to the project's workspace, whose path differs from run to run.
 fn adopt(project: &Project) -> Connection {
     let store = Connection::open(project.store()).unwrap();
     store.execute("UPDATE sessions SET workspace = ?", [project.root.as_os_str().as_encoded_bytes()]).unwrap();
@@ -83,7 +80,7 @@ fn a_store_of_schema_1_opens_whole() {
 }
 
 #[test]
-fn its_view_its_index_and_its_snapshots_still_work() {
+fn a_store_of_schema_1_keeps_its_view_its_index_and_its_snapshots() {
     let mut driver = Driver::open(schema_1().into(), Model::new([]).into(), &["--yes"], Some(Resume::Newest));
     driver.resize(100, 90);
     assert_lacks(&driver.until("Weighing the ports"), "Make a note");

@@ -7,8 +7,9 @@ use std::time::Duration;
 use x11rb::properties::WmHints;
 use x11rb::protocol::xproto::{AtomEnum, ConnectionExt, ImageFormat};
 use x11rb::rust_connection::RustConnection;
-use zcoder_gui::gpu::{Geometry, Image, Typeface};
+use zcoder_gui::gpu::{Geometry, Typeface};
 use zcoder_gui::text::style::Role;
+use zcoder_gui::ui::canvas::grid::Image;
 use zcoder_gui::ui::canvas::theme::Theme;
 
 use super::process::Running;

@@ -63,6 +63,8 @@ pub struct Driver {
     agent_state: ClientState,
     /// The requests and commands that the agent has yet to answer.
     unanswered: HashSet<OpId>,
+    /// The agent has answered an op.
+    has_reply: bool,
     agent: JoinHandle<Option<String>>,
     runtime: Runtime,
 }
@@ -103,6 +105,11 @@ impl Driver {
         }
         let agent = runtime.spawn(agent.serve(agent_handle));
         let mut driver = Self::on(app, link, project, model, agent, runtime);
+        // A resumed session is sent once more in answer to the window's first op, which would undo an earlier key.
+        super::wait_for("the first reply", || {
+            driver.frame();
+            driver.has_reply.then_some(())
+        });
         driver.until_screen("the warm-up", |screen| !screen.contains("Warming Up"));
         driver
     }
@@ -153,6 +160,7 @@ impl Driver {
             turns_ended: 0,
             agent_state: ClientState::default(),
             unanswered: HashSet::new(),
+            has_reply: false,
             agent,
             runtime,
         }
@@ -182,7 +190,10 @@ impl Driver {
         for message in self.link.drain() {
             match &message {
                 AgentMessage::Event(event) => self.agent_state.fold(event),
-                AgentMessage::Reply(reply) => _ = self.unanswered.remove(&reply.id),
+                AgentMessage::Reply(reply) => {
+                    self.unanswered.remove(&reply.id);
+                    self.has_reply = true;
+                }
                 AgentMessage::Accepted(_) => {}
             }
             self.turns_ended +=
@@ -287,6 +298,15 @@ impl Driver {
     #[track_caller]
     pub fn until(&mut self, text: &str) -> String {
         self.until_screen(text, |screen| screen.contains(text))
+    }
+
+    /// Waits until the clipboard holds `text`.
+    #[track_caller]
+    pub fn until_copied(&mut self, text: &str) {
+        super::wait_for(text, || {
+            self.frame();
+            self.clipboard.contains(text).then_some(())
+        });
     }
 
     /// Waits until the agent has answered every request and command, and has ended the work that they started.
@@ -480,4 +500,11 @@ impl Driver {
 /// Returns the point that is so many pixels from the grid's corner.
 pub fn point_at(x: usize, y: isize) -> Point {
     Point { column: x / COLUMN_WIDTH, right_half: x % COLUMN_WIDTH >= COLUMN_WIDTH / 2, x: x.cast_signed(), y }
+}
+
+/// Waits until the sidebar shows `mark` beside the session with this title.
+#[track_caller]
+pub fn until_marked(driver: &mut Driver, title: &str, mark: &str) -> String {
+    let is_marked = |line: &str| line.split('│').nth(1).is_some_and(|row| row.contains(title) && row.contains(mark));
+    driver.until_screen(mark, |screen| screen.lines().any(is_marked))
 }

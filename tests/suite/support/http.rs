@@ -72,16 +72,9 @@ impl Server {
     }
 
     pub fn on(listener: TcpListener, answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
-        let answer = Arc::new(answer);
         let record = Arc::new(Mutex::new(Record::default()));
         let server = Self { host: listener.local_addr().unwrap().to_string(), record: record.clone() };
-        std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let answer = answer.clone();
-                let record = record.clone();
-                std::thread::spawn(move || serve(stream, &*answer, &record));
-            }
-        });
+        serve_each(listener, move |stream| serve(stream, &answer, &record));
         server
     }
 
@@ -92,6 +85,17 @@ impl Server {
     pub fn hang_ups(&self) -> usize {
         self.record.lock().unwrap().hang_ups
     }
+}
+
+/// Gives each connection to `handle`, on a thread of its own. An error means only that the other end has left.
+pub fn serve_each(listener: TcpListener, handle: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static) {
+    let handle = Arc::new(handle);
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let handle = handle.clone();
+            std::thread::spawn(move || handle(stream));
+        }
+    });
 }
 
 fn serve(mut stream: TcpStream, answer: &dyn Fn(&Request) -> Response, record: &Mutex<Record>) -> io::Result<()> {

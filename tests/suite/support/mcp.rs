@@ -10,8 +10,8 @@ use super::model::{Model, calls_all, says};
 use super::process::Running;
 use super::project::{Finished, Project, finish};
 
-/// A loaded machine must not pass for a server that is too slow.
-pub const PATIENT: (&str, &str) = ("MCP_STARTUP_TIMEOUT", "120");
+/// The variable that gives servers time to start, so that a busy machine does not pass for a slow server.
+pub const LONG_STARTUP_TIMEOUT: (&str, &str) = ("MCP_STARTUP_TIMEOUT", "120");
 
 /// Makes the calls in one reply, and returns their results.
 pub fn results(
@@ -20,9 +20,14 @@ pub fn results(
     batch: &[(&str, Value)],
 ) -> (Vec<String>, Finished, Value) {
     let model = Model::new([calls_all(batch), says("Done")]);
-    let run =
-        finish(project.zcoder(&model.host).envs([PATIENT]).envs(variables.iter().copied()).args(["--yes", "-p", "go"]))
-            .succeeded();
+    let run = finish(
+        project
+            .zcoder(&model.host)
+            .envs([LONG_STARTUP_TIMEOUT])
+            .envs(variables.iter().copied())
+            .args(["--yes", "-p", "go"]),
+    )
+    .succeeded();
     (model.last_history().split_off(2), run, model.chats().remove(0))
 }
 
@@ -70,7 +75,7 @@ pub fn everything() -> Value {
     json!({"command": installed("node_modules/.bin/mcp-server-everything"), "args": ["stdio"]})
 }
 
-/// A project whose user has these.
+/// Returns a project whose user has these servers in `mcp.json`.
 pub fn with_servers(servers: Value) -> Project {
     Project::new(&[("../home/mcp.json", &json!({"mcpServers": servers}).to_string())])
 }

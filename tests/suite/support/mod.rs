@@ -1,8 +1,12 @@
+//! What the tests share: scripted servers, a temporary project, drivers for each client, and assertions.
+
 pub mod atspi;
 pub mod bus;
 pub mod display;
 pub mod driver;
+pub mod frames;
 pub mod fuzzer;
+pub mod gpu;
 pub mod http;
 pub mod mcp;
 pub mod model;
@@ -11,6 +15,7 @@ pub mod process;
 pub mod project;
 pub mod proxy;
 pub mod remote;
+pub mod services;
 pub mod strict;
 pub mod sway;
 pub mod terminal;
@@ -19,8 +24,6 @@ pub mod wayland_client;
 pub mod wiretap;
 
 use std::time::{Duration, Instant};
-
-use zcoder_gui::gpu::Image;
 
 /// Polls until `probe` gives something. The limit only ends a test that has already failed.
 #[track_caller]
@@ -43,15 +46,6 @@ pub fn assert_has(text: &str, expected: &str) {
 #[track_caller]
 pub fn assert_lacks(text: &str, unwanted: &str) {
     assert!(!text.contains(unwanted), "{unwanted:?} is in:\n{text}");
-}
-
-pub fn picture(png: &[u8]) -> Image {
-    let mut reader = png::Decoder::new(std::io::Cursor::new(png)).read_info().unwrap();
-    let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
-    let facts = reader.next_frame(&mut bytes).unwrap();
-    let pixels =
-        bytes.chunks(facts.color_type.samples()).map(|pixel| u32::from_be_bytes([0, pixel[0], pixel[1], pixel[2]]));
-    Image { width: facts.width as usize, pixels: pixels.collect() }
 }
 
 /// Returns a text with many equal lines, and a changed copy. Either may lack its last line end.

@@ -134,6 +134,13 @@ impl Model {
         history(&self.chats().pop().unwrap())
     }
 
+    /// Returns the text of all messages in the last request but the system prompt. Unlike [`history`], it has the overview.
+    pub fn last_request(&self) -> String {
+        let chat = self.chats().pop().unwrap();
+        let messages = chat["messages"].as_array().unwrap()[1..].iter();
+        messages.map(|message| message["content"].as_str().unwrap()).collect::<Vec<_>>().join("\n")
+    }
+
     pub fn warm_ups(&self) -> Vec<Value> {
         self.state.lock().unwrap().warm_ups.clone()
     }
@@ -227,4 +234,12 @@ pub fn writes(path: &str) -> Step {
 
 pub fn runs(command: &str) -> Step {
     calls("run_command", json!({"command": command}))
+}
+
+pub fn reads(path: &str) -> Step {
+    calls("read_file", json!({"path": path}))
+}
+
+pub fn background(command: &str) -> Step {
+    calls("run_command", json!({"command": command, "background": true}))
 }

@@ -4,8 +4,8 @@ use std::io::Cursor;
 
 use image::{DynamicImage, ImageFormat, Rgb, RgbImage};
 use serde_json::Value;
-use zcoder_gui::gpu::Image;
 use zcoder_gui::protocol::Blob;
+use zcoder_gui::ui::canvas::grid::Image;
 
 pub type Colour = [u8; 3];
 
@@ -63,4 +63,13 @@ pub fn files_in(value: &Value) -> Vec<(Option<&str>, Blob)> {
 pub fn colours_in(chat: &Value) -> Vec<Colour> {
     let first_pixel = |file: &[u8]| image::load_from_memory(file).unwrap().into_rgb8().get_pixel(0, 0).0;
     files_in(chat).iter().map(|(_, file)| first_pixel(file)).collect()
+}
+
+pub fn decode_png(png: &[u8]) -> Image {
+    let mut reader = png::Decoder::new(Cursor::new(png)).read_info().unwrap();
+    let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
+    let facts = reader.next_frame(&mut bytes).unwrap();
+    let pixels =
+        bytes.chunks(facts.color_type.samples()).map(|pixel| u32::from_be_bytes([0, pixel[0], pixel[1], pixel[2]]));
+    Image { width: facts.width as usize, pixels: pixels.collect() }
 }

@@ -97,6 +97,14 @@ impl Project {
         std::fs::write(path, content).unwrap();
     }
 
+    /// Writes a script that can be run.
+    pub fn write_program(&self, path: &str, script: &str) {
+        // A file that this process writes could still be open in a child of another test, and would then not run.
+        // So another process makes the copy that is run.
+        self.write("../program.txt", script);
+        finish(self.program("install").args(["-D", "-m", "755", "../program.txt", path])).succeeded();
+    }
+
     pub fn read(&self, path: &str) -> String {
         std::fs::read_to_string(self.root.join(path)).unwrap()
     }
@@ -131,9 +139,7 @@ impl Project {
     pub fn set_shell(&self, program: &str) -> PathBuf {
         let home = self.outside.display();
         let script = format!("#!/bin/sh\nexport HOME='{home}' PS1='$ ' LANG=C.UTF-8\nexec {program}\n");
-        // A file that this process writes could still be open in a child of another test, and would then not run.
-        self.write("../shell.txt", script);
-        self.shell("install -m 755 ../shell.txt ../shell");
+        self.write_program("../shell", &script);
         self.outside.join("shell")
     }
 
@@ -160,8 +166,25 @@ impl Project {
         self.sessions(&["list"])[0]["id"].as_str().expect("a saved session").to_owned()
     }
 
+    /// Waits until a real window has saved a draft that holds `text`, which shows that it has taken those keys.
+    #[track_caller]
+    pub fn until_drafted(&self, text: &str) {
+        let mut grep = self.program("grep");
+        grep.args(["-rsqF", "--include", "*.txt", text, "../home/drafts"]);
+        super::wait_for(text, || (finish(&mut grep).status == 0).then_some(()));
+    }
+
     pub fn store(&self) -> PathBuf {
         self.outside.join("home/sessions/zcoder-gui.db")
+    }
+
+    /// Returns the hash of the workspace's path, after which its snapshots and drafts are named.
+    pub fn workspace_hash(&self) -> String {
+        blake3::hash(self.root.as_os_str().as_encoded_bytes()).to_string()
+    }
+
+    pub fn snapshot_store(&self) -> PathBuf {
+        self.outside.join(format!("home/sessions/zcoder-gui.snapshots/{}.db", &self.workspace_hash()[..32]))
     }
 
     pub fn settings(&self, host: &str, flags: &[&str]) -> Settings {
@@ -257,8 +280,11 @@ impl<F: FnMut(ApprovalRequest) -> ApprovalDecision + Send> Supervisor for Review
 }
 
 /// Waits until the process whose id a command wrote to `file` is dead.
+#[track_caller]
 pub fn wait_until_dead(project: &Project, file: &str) {
     let id = project.read(file);
+    // `ps` prints nothing for a malformed id either, which would pass for a process that has died.
+    assert!(id.trim().parse::<u32>().is_ok(), "{file} holds no process id: {id:?}");
     super::wait_for("a process to die", || {
         let state = finish(project.program("ps").args(["-o", "stat=", "-p", id.trim()])).stdout;
         (state.is_empty() || state.starts_with('Z')).then_some(())

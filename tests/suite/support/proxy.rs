@@ -5,8 +5,11 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::http::serve_each;
+
+/// What goes wrong with one request.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Fate {
+pub enum Fault {
     /// The connection ends before the server has seen anything.
     LoseRequest,
     /// It ends once the server has answered.
@@ -23,7 +26,7 @@ pub enum Fate {
 struct State {
     server: String,
     /// Each meets the next request that holds its text.
-    fates: Vec<(String, Fate)>,
+    faults: Vec<(String, Fault)>,
     requests: Vec<String>,
     held: Vec<String>,
     open: Vec<TcpStream>,
@@ -42,20 +45,16 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let state = Arc::new(Mutex::new(State { server: server.to_owned(), ..State::default() }));
         let proxy = Self { host: listener.local_addr().unwrap().to_string(), state: state.clone() };
-        std::thread::spawn(move || {
-            for client in listener.incoming().flatten() {
-                let state = state.clone();
-                std::thread::spawn(move || {
-                    let _ = forward(&client, &state);
-                    client.shutdown(Shutdown::Both)
-                });
-            }
+        serve_each(listener, move |client| {
+            let _ = forward(&client, &state);
+            client.shutdown(Shutdown::Both)
         });
         proxy
     }
 
-    pub fn doom(&self, text: &str, fate: Fate) {
-        self.state.lock().unwrap().fates.push((text.to_owned(), fate));
+    /// Has the next request that holds `text` meet this fault.
+    pub fn inject(&self, text: &str, fault: Fault) {
+        self.state.lock().unwrap().faults.push((text.to_owned(), fault));
     }
 
     /// Ends every connection that is open.
@@ -70,7 +69,7 @@ impl Proxy {
         self.state.lock().unwrap().is_stalled = is_stalled;
     }
 
-    /// Before each few bytes of a reply.
+    /// Has the link wait this long before each few bytes of a reply.
     pub fn delay(&self, milliseconds: u64) {
         self.state.lock().unwrap().delay = Duration::from_millis(milliseconds);
     }
@@ -113,20 +112,20 @@ fn read_request(client: &TcpStream) -> io::Result<String> {
 
 fn forward(mut client: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
     let request = read_request(client)?;
-    let (fate, is_stalled, server) = {
+    let (fault, is_stalled, server) = {
         let mut state = shared.lock().unwrap();
-        let fate =
-            state.fates.iter().position(|(text, _)| request.contains(text)).map(|index| state.fates.remove(index).1);
+        let fault =
+            state.faults.iter().position(|(text, _)| request.contains(text)).map(|index| state.faults.remove(index).1);
         state.open.push(client.try_clone()?);
         state.requests.push(request.clone());
-        state.held.extend((fate == Some(Fate::Hold)).then(|| request.clone()));
-        state.is_waiting |= fate == Some(Fate::Wait);
-        (fate, state.is_stalled, state.server.clone())
+        state.held.extend((fault == Some(Fault::Hold)).then(|| request.clone()));
+        state.is_waiting |= fault == Some(Fault::Wait);
+        (fault, state.is_stalled, state.server.clone())
     };
-    super::wait_for("the test", || (fate != Some(Fate::Wait) || !shared.lock().unwrap().is_waiting).then_some(()));
+    super::wait_for("the test", || (fault != Some(Fault::Wait) || !shared.lock().unwrap().is_waiting).then_some(()));
     if is_stalled {
         return client.read(&mut [0]).map(drop);
-    } else if matches!(fate, Some(Fate::LoseRequest | Fate::Hold)) {
+    } else if matches!(fault, Some(Fault::LoseRequest | Fault::Hold)) {
         return Ok(());
     }
     let mut server = TcpStream::connect(server)?;
@@ -135,12 +134,12 @@ fn forward(mut client: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
     client.set_nodelay(true)?;
     loop {
         let length = server.read(&mut piece)?;
-        if length == 0 || fate == Some(Fate::LoseReply) {
+        if length == 0 || fault == Some(Fault::LoseReply) {
             return Ok(());
         }
         let delay = shared.lock().unwrap().delay;
         std::thread::sleep(delay);
-        if shared.lock().unwrap().is_stalled || fate == Some(Fate::StallReply) {
+        if shared.lock().unwrap().is_stalled || fault == Some(Fault::StallReply) {
             return client.read(&mut [0]).map(drop);
         }
         client.write_all(&piece[..length])?;

@@ -11,6 +11,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::driver::Driver;
+use super::http::serve_each;
 use super::mcp::{installed, source};
 use super::model::{Model, Step};
 use super::process::Running;
@@ -209,14 +210,9 @@ pub fn without_lanes(server: &str) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let host = listener.local_addr().unwrap().to_string();
     let server = server.to_owned();
-    std::thread::spawn(move || {
-        for client in listener.incoming().flatten() {
-            let server = server.clone();
-            std::thread::spawn(move || {
-                let _ = relay_without_lanes(&client, &server);
-                client.shutdown(Shutdown::Both)
-            });
-        }
+    serve_each(listener, move |client| {
+        let _ = relay_without_lanes(&client, &server);
+        client.shutdown(Shutdown::Both)
     });
     host
 }

@@ -7,11 +7,12 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
-use zcoder_gui::gpu::Image;
+use zcoder_gui::ui::canvas::grid::Image;
 
+use super::pictures::decode_png;
 use super::process::Running;
 use super::project::finish;
-use super::{picture, wait_for};
+use super::wait_for;
 
 const CONFIG: &str = "output * resolution 1200x800\ndefault_border none\nxwayland disable\nswaybg_command -\n";
 
@@ -66,8 +67,8 @@ impl Sway {
         serde_json::from_str(&finish(&mut self.message(kind)).succeeded().stdout).unwrap()
     }
 
-    pub fn order(&self, order: &str) {
-        finish(self.message("command").arg(order)).succeeded();
+    pub fn run(&self, command: &str) {
+        finish(self.message("command").arg(command)).succeeded();
     }
 
     /// As sway's tree describes them.
@@ -93,6 +94,6 @@ impl Sway {
     }
 
     pub fn screenshot(&self) -> Image {
-        picture(&self.client("grim").args(["-l", "0", "-"]).output().expect("grim, which tests/run installs").stdout)
+        decode_png(&self.client("grim").args(["-l", "0", "-"]).output().expect("grim, which tests/run installs").stdout)
     }
 }

@@ -4,6 +4,8 @@ use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
+use super::http::serve_each;
+
 #[derive(Default)]
 struct State {
     server: String,
@@ -23,12 +25,7 @@ impl Wiretap {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let state = Arc::new(Mutex::new(State { server: server.to_owned(), ..State::default() }));
         let wiretap = Self { host: listener.local_addr().unwrap().to_string(), state: state.clone() };
-        std::thread::spawn(move || {
-            for client in listener.incoming().flatten() {
-                let state = state.clone();
-                std::thread::spawn(move || relay(&client, &state));
-            }
-        });
+        serve_each(listener, move |client| relay(&client, &state));
         wiretap
     }
 

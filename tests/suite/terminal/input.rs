@@ -113,6 +113,7 @@ fn a_question_waits_for_a_user_who_has_stepped_in() {
     driver.until("Alt+I step in");
     driver.press("Alt+I");
     driver.input(Input::WindowFocus(false));
+    // This outlasts the command's timeout, which must not run out meanwhile. Any longer wait does as well.
     std::thread::sleep(std::time::Duration::from_secs(9));
     driver.input(Input::WindowFocus(true));
     driver.enter("late");

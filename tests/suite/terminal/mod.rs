@@ -31,3 +31,14 @@ fn run(driver: &mut Driver, line: &str, expected: &str) -> String {
         after.lines().any(|row| row.contains("│ $      "))
     })
 }
+
+/// Opens the first background task in a tab, and returns the screen.
+#[track_caller]
+fn watch_first_task(driver: &mut Driver) -> String {
+    driver.send("/tasks");
+    driver.until("Background tasks");
+    driver.press("Enter");
+    driver.until("Watch task-1");
+    driver.press("Enter");
+    driver.until("task-1 ×")
+}

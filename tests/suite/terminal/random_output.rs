@@ -7,8 +7,8 @@ use zcoder_gui::terminal::Terminal;
 use zcoder_gui::ui::input::Input;
 
 use crate::support::driver::{Driver, point_at};
+use crate::support::frames::check_frame;
 use crate::support::fuzzer::fuzz;
-use crate::ui::walks::check;
 
 thread_local! {
     static OPENED: RefCell<Option<Terminal>> = const { RefCell::new(None) };
@@ -49,7 +49,7 @@ fn any_output_can_be_painted_selected_searched_and_quoted() {
             driver.input(Input::Motion(point()));
             driver.input(Input::Release);
             driver.input(Input::Wheel { point: point(), pixels: random.isize(-100..100) });
-            check(&driver.frame(), driver.now);
+            check_frame(&driver.frame(), driver.now);
             for keys in ["Ctrl+Shift+C", "Ctrl+Shift+F", "Ctrl+Shift+L"] {
                 if !driver.app.is_in_terminal() {
                     driver.press("Ctrl+U Ctrl+`");

@@ -1,5 +1,7 @@
 //! The shell's tab: keys, colours, the mouse, the scrollback, and how it ends.
 
+use std::sync::Arc;
+
 use zcoder_gui::text::style::Role;
 use zcoder_gui::ui::canvas::frame::Point;
 use zcoder_gui::ui::canvas::grid::Rgb;
@@ -245,6 +247,34 @@ fn a_shell_outlasts_the_tabs_that_take_its_place() {
     }
     driver.press("Ctrl+`");
     driver.until("kept");
+}
+
+#[test]
+fn a_shell_that_ends_while_it_is_hidden_is_freed() {
+    let task = calls("run_command", serde_json::json!({"command": "exec sleep 600", "background": true}));
+    let mut driver = Driver::new(&[("notes", "some text")], &["--yes"], [task, says("Started")]);
+    driver.project.set_shell(BASH);
+    // Only the shell's terminal gets this waker, so its count shows whether anything still holds that terminal.
+    let waker = Arc::new(|| {});
+    driver.app.wake_with(waker.clone());
+    driver.press("Ctrl+`");
+    driver.app.wake_with(Arc::new(|| {}));
+    driver.until("│ $ ");
+    driver.enter(&format!("{UNTIL_GO}; exit"));
+    driver.press("Ctrl+`");
+
+    // With no free tab and none that shows a file, the next file takes the shell's.
+    driver.ask("go");
+    watch_first_task(&mut driver);
+    driver.press("Ctrl+` Ctrl+Shift+G Ctrl+`");
+    driver.send("/diff");
+    driver.press("Alt+2");
+    driver.send("/open notes");
+    assert_has(&driver.until("some text"), "[4 notes");
+    assert_eq!(Arc::strong_count(&waker), 2);
+
+    driver.project.write("go", "");
+    driver.until_screen("the shell to be freed", |_| Arc::strong_count(&waker) == 1);
 }
 
 #[test]

@@ -11,10 +11,6 @@ fn task(id: serde_json::Value, action: &str) -> Step {
     calls("task", json!({"id": id, "action": action}))
 }
 
-fn background(command: &str) -> Step {
-    calls("run_command", json!({"command": command, "background": true}))
-}
-
 #[test]
 fn a_background_tasks_result_starts_one_turn_when_its_own_session_is_idle() {
     let script = [background(&format!("echo early; {UNTIL_GO}; echo built")), says("Started"), says("It has built")];
@@ -101,12 +97,7 @@ fn a_task_opens_as_a_live_tab_that_takes_keys() {
         [background("echo ready; while read line; do echo got ${#line}; done"), says("Started"), says("Ended")];
     let mut driver = Driver::new(&[], &["--yes"], script);
     driver.ask("go");
-    driver.send("/tasks");
-    driver.until("Background tasks");
-    driver.press("Enter");
-    driver.until("Watch task-1");
-    driver.press("Enter");
-    assert_has(&driver.until("task-1 ×"), "│ ready");
+    assert_has(&watch_first_task(&mut driver), "│ ready");
     driver.enter("secret");
     driver.until("│ got 6");
     driver.press("Ctrl+D");

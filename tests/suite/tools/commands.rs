@@ -85,12 +85,12 @@ fn the_card_shows_live_output_in_colour_and_the_model_gets_plain_text() {
 
 #[test]
 fn a_typed_command_follows_the_policy_and_joins_the_history_without_a_request() {
-    let project = Project::new(&[("../own-shell", "#!/bin/sh\necho \"own $2\"")]);
+    let project = Project::new(&[]);
+    project.write_program("../own-shell", "#!/bin/sh\necho \"own $2\"");
     let model = Model::new([says("Seen")]);
     project.run(&model, &["-p", "! touch ran"]).failed_with("nobody can be asked");
     project.run(&model, &["--yes", "--deny-commands", "-p", "! touch ran"]).failed_with("commands are denied");
     assert!(!project.has("ran"));
-    project.shell("chmod +x ../own-shell");
     let own = finish(
         project.zcoder(&model.host).env("SHELL", project.outside.join("own-shell")).args(["--yes", "-p", "!hello"]),
     );

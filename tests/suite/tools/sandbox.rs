@@ -83,11 +83,8 @@ fn neither_the_network_nor_a_local_socket_is_reached_unless_the_network_is_allow
 
 #[test]
 fn without_a_working_sandbox_nothing_starts() {
-    let project = project(&[
-        ("../bin/bwrap", "#!/bin/sh\necho 'no permission to make a namespace' >&2; exit 1"),
-        ("own/bwrap", ""),
-    ]);
-    project.shell("chmod +x ../bin/bwrap");
+    let project = project(&[("own/bwrap", "")]);
+    project.write_program("../bin/bwrap", "#!/bin/sh\necho 'no permission to make a namespace' >&2; exit 1");
     for (folder, cause) in
         [("nowhere", "not on PATH"), ("bin", "no permission to make a namespace"), ("shop/own", "could replace")]
     {

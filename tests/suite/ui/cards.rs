@@ -5,6 +5,7 @@ use zcoder_gui::protocol::Notice;
 
 use crate::support::driver::Driver;
 use crate::support::model::*;
+use crate::support::project::{Project, json_lines};
 use crate::support::{assert_has, assert_lacks};
 
 const FILES: &[(&str, &str)] = &[("src/a.py", "one\ntwo\nthree\n"), ("b.py", "needle\n")];
@@ -86,4 +87,22 @@ fn every_notice_shows_once_and_a_warning_is_not_lost_behind_an_error() {
     driver.app.notify(Notice::warning("And this"));
     let screen = driver.screen();
     assert_eq!(["Broken", "And this"].map(|text| screen.matches(text).count()), [1, 1]);
+}
+
+#[test]
+fn a_card_names_the_file_that_a_wrong_path_was_taken_for() {
+    let edit = |old: &str| calls("replace_text", json!({"path": "a.py", "old_text": old, "new_text": "four"}));
+    let search = calls("search", json!({"query": "two", "path": "a.py"}));
+    let model = Model::new([read("a.py"), search, edit("absent"), edit("two"), says("Done")]);
+    let project = Project::new(FILES);
+    let events = json_lines(&project.run(&model, &["--yes", "--json", "-p", "go"]).succeeded().stdout);
+    let closed = events.iter().filter(|event| event["state"] == "done" || event["state"] == "failed");
+    let subjects: Vec<_> = closed.map(|event| event["subject"].as_str().unwrap()).collect();
+    assert_eq!(subjects, ["src/a.py", "two", "src/a.py", "src/a.py"]);
+    assert_eq!(project.read("src/a.py"), "one\nfour\nthree\n");
+
+    let mut driver = Driver::new(FILES, &[], [edit("two")]);
+    driver.resize(100, 60);
+    driver.send("go");
+    assert_has(&driver.until_armed("Apply this edit?"), "Edit src/a.py");
 }

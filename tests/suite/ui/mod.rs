@@ -20,4 +20,4 @@ mod selection;
 mod source;
 mod tabs;
 pub mod themes;
-pub mod walks;
+mod walks;

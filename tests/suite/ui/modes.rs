@@ -152,3 +152,22 @@ fn a_plan_that_quotes_a_call_is_kept() {
     driver.until_armed(OFFER);
     assert_eq!(driver.model.chats().len(), 1);
 }
+
+#[test]
+fn an_accepted_plan_that_comes_to_nothing_is_reported() {
+    for (plan, steps, is_reported) in [
+        (PLAN, vec![], true),
+        ("## Plan\n\n- **Add** a flag to `cli.py`", vec![calls("list_files", json!({}))], true),
+        (PLAN, vec![writes("a.txt")], false),
+        ("1. Make sure that it starts", vec![runs("sh -c 'exit 0'")], false),
+        ("No change is needed. The port should stay as it is.", vec![], false),
+        ("1. Read a.txt\n2. Explain it", vec![], false),
+    ] {
+        let project = Project::new(&[]);
+        let model = Model::new([says(plan)].into_iter().chain(steps).chain([says("Very well"), says("Hello")]));
+        let warns = |flags: &[&str]| project.run(&model, flags).succeeded().stderr.contains("not been carried out");
+        assert!(!warns(&["-p", "/plan go"]));
+        assert_eq!(warns(&["--yes", "--continue", "-p", "/accept-plan"]), is_reported, "{plan}");
+        assert!(!warns(&["--continue", "-p", "hello"]));
+    }
+}

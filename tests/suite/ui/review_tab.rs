@@ -148,8 +148,7 @@ fn the_mouse_alone_reverts_stages_and_commits() {
 #[test]
 fn a_message_outlasts_a_refusing_hook_a_slow_model_and_the_closing_of_its_dialog() {
     let mut driver = reviewing([hangs_after("Thinking")]);
-    driver.project.write(".git/hooks/pre-commit", "#!/bin/sh\necho list:2: unused\necho lint failed\nexit 1\n");
-    driver.project.shell("chmod +x .git/hooks/pre-commit");
+    driver.project.write_program(".git/hooks/pre-commit", "#!/bin/sh\necho list:2: unused\necho lint failed\nexit 1\n");
     driver.press("Ctrl+K");
     driver.until("Nothing is staged");
     driver.press("Ctrl+Shift+S");
@@ -209,6 +208,17 @@ fn comments_that_were_not_sent_are_kept_in_the_draft() {
         leave(&mut driver);
         assert_has(driver.app.draft(), "+fresh\n```\nDrop this");
     }
+}
+
+#[test]
+fn hiding_the_window_leaves_the_comments_in_the_review() {
+    let mut driver = reviewing([]);
+    driver.click("fresh");
+    driver.press("Enter");
+    driver.enter("Drop this");
+    driver.app.save_draft_and_view();
+    assert_has(&driver.screen(), "Send 1 comment");
+    assert_eq!(driver.app.draft(), "");
 }
 
 /// Writes a comment and a draft, and goes to a new session.

@@ -1,10 +1,9 @@
 //! The themes' contrasts, the user's own files, and choosing among them.
 
 use zcoder_gui::config::themes::{self, BUILT_IN, Palette};
-use zcoder_gui::gpu::Image;
 use zcoder_gui::text::style::Role;
 use zcoder_gui::text::style::Role::*;
-use zcoder_gui::ui::canvas::grid::Rgb;
+use zcoder_gui::ui::canvas::grid::{Image, Rgb};
 use zcoder_gui::ui::canvas::theme::Theme;
 use zcoder_gui::ui::effect::{FileRequest, Preference};
 

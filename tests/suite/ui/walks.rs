@@ -2,8 +2,7 @@
 //! reaches. `WALK_STEPS` makes each of them longer.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::json;
@@ -11,13 +10,13 @@ use zcoder_gui::gpu::{CpuFramebuffer, PREFERRED_BACKENDS};
 use zcoder_gui::protocol::{
     AgentMessage, Body, Channel, Entry, EntryId, Event, EventKind, Harness, Invocation, Op, Reply, SessionId,
 };
-use zcoder_gui::ui::canvas::frame::{Frame, Node, NodeAction, Point};
-use zcoder_gui::ui::canvas::grid::{COVERED, RUN, Row};
+use zcoder_gui::ui::canvas::frame::{Frame, NodeAction, Point};
 use zcoder_gui::ui::input::Input;
 use zcoder_gui::ui::input::bindings::{Action, BINDINGS, Scope};
 
-use crate::gpu::renderer::{draw, draw_in_memory, renderer};
 use crate::support::driver::{COLUMN_WIDTH, Driver, ROOMY, ROW_HEIGHT, point_at, window_commands};
+use crate::support::frames::check_frame;
+use crate::support::gpu::{draw, draw_in_memory, renderer};
 use crate::support::model::*;
 use crate::support::pictures::{BLUE, RED, plain_png};
 use crate::support::project::Project;
@@ -204,7 +203,7 @@ impl Walk {
             driver.app.configure(&settings, &zcoder_gui::window::services::load_preferences(None));
         }
         self.frame = driver.frame();
-        check(&self.frame, driver.now);
+        check_frame(&self.frame, driver.now);
         let screen = self.frame.text();
         assert!(!screen.contains("has a bug") && !driver.link.has_ended(), "step {step}:\n{screen}");
         // What is copied or recalled is the real text, and keys could then cut it into what is no secret any more.
@@ -294,43 +293,6 @@ fn run_command(driver: &mut Driver, command: &str, sign: &str) {
             break;
         }
         std::thread::sleep(Duration::from_millis(2));
-    }
-}
-
-/// Checks what has to hold of every frame.
-pub fn check(frame: &Frame, now: Instant) {
-    let window = frame.area();
-    for pane in &frame.panes {
-        assert!(pane.clip.right() <= window.width && pane.clip.bottom() <= window.height, "{:?}", pane.clip);
-        for row in &pane.rows {
-            check_row(row, pane.clip.width);
-        }
-    }
-    check_nodes(frame.nodes.as_deref().unwrap_or_default());
-    assert!(frame.wake.is_none_or(|time| time > now), "it would draw without a pause");
-}
-
-fn check_row(row: &Row, width: usize) {
-    assert_eq!(row.cells.len(), width);
-    assert!(row.pictures.iter().all(|picture| picture.columns.end <= width));
-    assert!(!row.texts().any(|text| text.contains(|letter: char| letter.is_control() || letter == '\u{202e}')));
-    for (column, cell) in row.cells.iter().enumerate() {
-        let is_followed_by_half = row.cells.get(column + 1).is_some_and(|next| next.symbol == COVERED);
-        assert!(!cell.wide || is_followed_by_half, "half a cluster");
-        let runs = row.runs.iter().filter(|run| run.columns.contains(&column)).count();
-        assert_eq!(runs, usize::from(cell.symbol == RUN), "the runs of column {column} in {:?}", row.letters);
-    }
-    let has_ligature = row.runs.iter().any(|run| row.word(run).is_ascii());
-    assert!(!(has_ligature && row.is_verbatim), "a ligature in {:?}", row.letters);
-}
-
-/// AccessKit panics at a tree that breaks any of these rules.
-fn check_nodes(nodes: &[Node]) {
-    let mut earlier = HashSet::new();
-    for node in nodes {
-        assert!(node.parent.is_none_or(|parent| earlier.contains(&parent)), "{node:?} comes before its parent");
-        assert!(earlier.insert(node.id), "{node:?} has another's id");
-        assert!(node.caret.iter().flatten().all(|byte| node.value.is_char_boundary(*byte)), "{node:?}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! The model starts informed: of the project, and of the files that a request is about.
 
-use super::{STATS, last_request};
+use super::STATS;
 use crate::support::driver::Driver;
 use crate::support::model::*;
 use crate::support::project::{Project, finish};
@@ -10,7 +10,7 @@ fn sent(project: &Project, flags: &[&str], request: &str) -> String {
     let model = Model::answering(|_| says("Fine"));
     project.run(&model, &[flags, &["-p", request]].concat()).succeeded();
     assert_eq!(model.chats().len(), 1);
-    last_request(&model)
+    model.last_request()
 }
 
 /// Has hundreds of files, of which one is too large to send whole.
@@ -45,7 +45,7 @@ fn named_files_are_sent_once_and_shown_as_reads_without_breaking_the_prefix() {
     let mut driver = Driver::new(&files, &[], [says("One"), says("Two")]);
     assert_has(&driver.ask("Compare stats.py with @\"my notes.md\" please"), "2 reads · my notes.md, stats.py");
     driver.ask("And what about src/stats.py?");
-    let text = last_request(&driver.model);
+    let text = driver.model.last_request();
     assert_eq!(text.matches(STATS).count(), 1);
     assert_has(&text, "my notes.md\n````\n```\nfenced\n```\n````");
     assert_lacks(&text, "unrelated");
@@ -97,7 +97,7 @@ fn it_can_be_turned_off() {
     let project = Project::new(&[("stats.py", STATS)]);
     let model = Model::new([says("Fine")]);
     finish(project.zcoder(&model.host).env("ZCODER_ATTACH_CONTEXT", "off").args(["-p", "See @stats.py"])).succeeded();
-    assert_eq!(last_request(&model), "See @stats.py");
+    assert_eq!(model.last_request(), "See @stats.py");
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_file_that_the_model_has_just_read_is_sent_again_only_once_it_has_changed() 
         driver.ask("Hi");
         driver.project.shell(change);
         driver.ask("What is in stats.py?");
-        assert_eq!(last_request(&driver.model).contains("stats.py\n```"), is_sent);
+        assert_eq!(driver.model.last_request().contains("stats.py\n```"), is_sent);
     }
 }
 

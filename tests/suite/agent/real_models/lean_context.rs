@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use super::last_request;
 use crate::support::http::{Request, Response};
 use crate::support::model::*;
 use crate::support::project::{Project, finish};
@@ -56,7 +55,7 @@ fn a_reply_that_repeats_itself_is_cut_off_and_left_out() {
         Model::new([lines(vec![content(sentence); 1200].into_iter().chain([done("length", 8192)])), says("Fine")]);
     let run = Project::new(&[]).run(&model, &["-p", "go"]).succeeded();
     assert!(run.stdout == "Fine\n" && run.stderr.matches(sentence).count() < 100, "{}", run.stderr);
-    assert_lacks(&last_request(&model), sentence);
+    assert_lacks(&model.last_request(), sentence);
 
     let zeros = format!("[{}]", "0, ".repeat(1000));
     assert_eq!(Project::new(&[]).run(&Model::new([says(&zeros)]), &["-p", "go"]).stdout.trim_end(), zeros);
@@ -70,7 +69,7 @@ fn reasoning_past_its_budget_is_cut_off_and_the_turn_goes_on_without() {
     assert_eq!(Project::new(&[]).run(&model, &["-p", "go"]).succeeded().stdout, "Fine\n");
     let thinks: Vec<_> = model.chats().iter().map(|chat| chat["think"] == true).collect();
     assert_eq!(thinks, [true, false, true]);
-    assert_has(&last_request(&model), "Step 1550. Step 1551.");
+    assert_has(&model.last_request(), "Step 1550. Step 1551.");
     assert_eq!(Project::new(&[]).run(&Model::new([long]), &["--effort", "high", "-p", "go"]).stdout, "Late\n");
 }
 

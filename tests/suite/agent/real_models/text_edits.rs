@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{STATS, last_request};
+use super::STATS;
 use crate::support::driver::Driver;
 use crate::support::model::*;
 use crate::support::project::{Project, finish};
@@ -294,17 +294,17 @@ fn a_model_that_describes_its_edits_is_stepped_down_and_that_is_remembered() {
     let model = Model::new([says(&fenced("stats.py", NEW_MEAN)), says("Hello"), says("Hello"), says("Hello")]);
     let run = project.run(&model, &["--yes", "-p", "Fix mean in stats.py"]).succeeded();
     assert_has(&run.stderr, "as text from now on");
-    assert_lacks(&last_request(&model), LESSON);
+    assert_lacks(&model.last_request(), LESSON);
 
     project.run(&model, &["-p", "Hi"]).succeeded();
-    assert_has(&last_request(&model), LESSON);
+    assert_has(&model.last_request(), LESSON);
     let chats = model.chats();
     assert_eq!((&chats[1]["tools"], system(&chats[1])), (&chats[0]["tools"], system(&chats[0])));
 
     project.run(&model, &["-m", "LiquidAI/LFM2", "-p", "Hi"]).succeeded();
-    assert_lacks(&last_request(&model), LESSON);
+    assert_lacks(&model.last_request(), LESSON);
     finish(project.zcoder(&model.host).env("ZCODER_EDIT_FORMAT", "tools").args(["-p", "Hi"])).succeeded();
-    assert_lacks(&last_request(&model), LESSON);
+    assert_lacks(&model.last_request(), LESSON);
 }
 
 #[test]
@@ -319,7 +319,7 @@ fn a_swallowed_call_steps_down_only_a_model_without_a_good_record_and_only_for_t
     let run = |project: &Project, script: Vec<Step>| {
         let model = Model::new(script);
         project.run(&model, &["--yes", "-p", "Fix mean in stats.py"]).succeeded();
-        last_request(&model).contains(LESSON)
+        model.last_request().contains(LESSON)
     };
     let unknown = Project::new(&[("stats.py", STATS)]);
     assert!(run(&unknown, vec![swallowed(), says(&fenced("stats.py", NEW_MEAN))]));
@@ -344,7 +344,7 @@ fn a_model_that_is_stepped_down_starts_afresh_unless_it_has_learned_something() 
         project.run(&model, &["--yes", "-p", "Fix mean in stats.py"]).succeeded();
         assert_eq!(project.read("stats.py"), with_new_mean());
         project.run(&model, &["--continue", "-p", "Hi"]).succeeded();
-        assert_eq!(last_request(&model).contains("would remove spread"), is_kept);
+        assert_eq!(model.last_request().contains("would remove spread"), is_kept);
     }
 }
 
@@ -353,7 +353,7 @@ fn a_false_claim_that_steps_a_model_down_is_not_left_for_it_to_copy() {
     let project = Project::new(&[("stats.py", STATS)]);
     let model = Model::new([says("I fixed mean in stats.py."), says(&fenced("stats.py", NEW_MEAN))]);
     project.run(&model, &["--yes", "-p", "Fix mean in stats.py"]).succeeded();
-    assert_lacks(&last_request(&model), "I fixed mean");
+    assert_lacks(&model.last_request(), "I fixed mean");
     assert_eq!(project.read("stats.py"), with_new_mean());
 }
 
@@ -363,7 +363,7 @@ fn long_docs_are_not_shown_to_a_model_that_would_copy_them_and_are_kept() {
     let project = Project::new(&[("_clamp.js", before)]);
     let model = Model::new([says(&fenced("clamp.js", "function clamp(n) {\n  return 2;\n}\n"))]);
     let run = project.run(&model, &["-m", "plain:1b", "--yes", "-p", "Fix clamp()"]).succeeded();
-    assert_lacks(&last_request(&model), "@param");
+    assert_lacks(&model.last_request(), "@param");
     assert_eq!(project.read("_clamp.js"), before.replace("return 1", "return 2"));
     assert_eq!(run.stdout, "Changed _clamp.js (+1 -1)\n");
 }
@@ -381,7 +381,7 @@ fn a_model_without_tools_edits_in_text() {
     let project = Project::new(&[("stats.py", STATS)]);
     let model = Model::new([says(&fenced("stats.py", NEW_MEAN))]);
     project.run(&model, &["-m", "plain:1b", "--yes", "-p", "Fix mean"]).succeeded();
-    assert_has(&last_request(&model), STATS);
+    assert_has(&model.last_request(), STATS);
     assert_eq!(project.read("stats.py"), with_new_mean());
 }
 
@@ -389,6 +389,6 @@ fn a_model_without_tools_edits_in_text() {
 fn an_edit_that_never_fits_fails_the_turn() {
     let model = Model::answering(|_| says(&fenced("stats.py", "def mean(values:\n")));
     let run = Project::new(&[("stats.py", STATS)]).run(&model, &["--yes", "-p", "Fix mean in stats.py"]);
-    assert_has(&last_request(&model), "has a syntax error in its line 1");
+    assert_has(&model.last_request(), "has a syntax error in its line 1");
     run.failed_with("could not be applied");
 }

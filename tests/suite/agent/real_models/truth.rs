@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{last_request, record};
+use super::record;
 use crate::support::driver::Driver;
 use crate::support::model::*;
 use crate::support::project::{Project, finish};
@@ -25,7 +25,7 @@ fn a_claim_without_a_change_is_sent_back_and_then_marked() {
         let model = Model::new(first.into_iter().chain([says(CLAIM), finishes(CLAIM), says(CLAIM)]));
         let run = project().run(&model, &["--yes", "--json", "-p", "go"]);
         assert_eq!((run.status, model.chats().len()), (1, requests));
-        assert_has(&last_request(&model), "claims work that was not done: no file was changed");
+        assert_has(&model.last_request(), "claims work that was not done: no file was changed");
         assert_eq!(record(&run)["unsupported_claim"], "I changed a.ini and ran the tests.");
     }
     let run = project().run(&Model::new([says(CLAIM), fails(500, "out of memory")]), &["-p", "go"]);
@@ -86,7 +86,7 @@ fn a_rename_that_misses_a_caller_goes_back_once() {
     let rename = |path: &str| calls("replace_text", json!({"path": path, "old_text": "calc", "new_text": "total"}));
     let model = Model::new([rename("a.py"), says("Fine"), rename("b.py"), says("Fine")]);
     project.run(&model, &["--yes", "-p", "Rename the function calc to total everywhere."]).succeeded();
-    assert_has(&last_request(&model), "b.py still has the old name calc");
+    assert_has(&model.last_request(), "b.py still has the old name calc");
     assert_eq!(project.read("b.py"), "from a import total\n");
 }
 
@@ -167,8 +167,26 @@ fn the_projects_check_runs_by_itself_and_its_failure_goes_back() {
         command.env("ZCODER_CHECK_COMMAND", "grep 2 a.ini").env("ZCODER_VERIFY", verify).args(["--yes", "-p", "go"]);
         let run = finish(&mut command).succeeded();
         assert!(run.stderr.ends_with(closing), "{}", run.stderr);
+        assert_lacks(&run.stderr, "timeout_seconds");
         assert_eq!((run.stdout.as_str(), model.chats().len()), ("Fine\n", requests));
     }
+}
+
+#[test]
+fn the_manifests_check_runs_in_the_form_that_has_passed_before() {
+    let project = Project::new(&[("Makefile", "test:\n\ttest -n \"$$READY\"\n"), ("a.ini", "port = 1\n")]);
+    let model = Model::new([edit(2), runs("READY=1 make test"), says("Fine"), edit(3), says("Again")]);
+    project.run(&model, &["--yes", "-p", "go"]).succeeded();
+    let second = project.run(&model, &["--yes", "--continue", "-p", "go"]).succeeded();
+    assert_has(&second.stderr, "check passed: READY=1 make test");
+}
+
+#[test]
+fn a_form_of_the_check_that_passed_in_the_same_turn_is_used_though_the_program_is_not_on_the_path() {
+    let project = Project::new(&[("pom.xml", ""), ("tools/bin/mvn", "#!/bin/sh\n"), ("a.ini", "port = 1\n")]);
+    project.shell("chmod +x tools/bin/mvn");
+    let model = Model::new([runs("tools/bin/mvn test"), edit(2), says("Fine")]);
+    assert_has(&project.run(&model, &["--yes", "-p", "go"]).succeeded().stderr, "check passed: tools/bin/mvn test");
 }
 
 #[test]
@@ -184,7 +202,7 @@ fn the_manifests_check_is_offered_once_and_never_runs_unasked() {
     driver.send("go");
     assert_has(&driver.until_armed("Run this command?"), "Makefile suggests `make test`");
     driver.refuse();
-    driver.until_idle();
+    assert_lacks(&driver.until_idle(), "seconds allowed");
     assert_lacks(&driver.ask("go on"), "Run this command?");
     driver.send("/check make test");
     driver.until("Edits are checked with: make test");

@@ -34,7 +34,7 @@ fn assert_left_alone(session: &Session, place: &str, reason: &str) {
     let before = (session.files(), session.git_state(place));
     let undone = session.ask("/undo");
     assert_has(&undone.stderr, reason);
-    assert_eq!(undone.stdout, "Undid 1 turn: the conversation only.\n");
+    assert_eq!(undone.stdout, "Undid 1 turn: the conversation only; its other changes stay.\n");
     assert_eq!((session.files(), session.git_state(place)), before, "{reason}");
 }
 
@@ -263,7 +263,9 @@ fn a_pushed_commit_is_named_and_the_window_asks_although_edits_are_allowed() {
         "git init -q; git init -q --bare ../remote; git remote add origin ../remote; git commit -qm one --allow-empty";
     let session = Session::new(setup);
     session.ask("git commit -qm two --allow-empty");
-    assert_lacks(&session.ask("/undo").stderr, "stays there");
+    let said = session.ask("/undo").stderr;
+    assert_has(&said, "“two”.");
+    assert_lacks(&said, "stays there");
     session.ask("/redo");
     session.project.shell("git push -q origin main");
     let mut driver = Driver::open(session.project.into(), session.model.into(), &["--yes"], Some(Resume::Newest));
@@ -280,4 +282,30 @@ fn an_undone_change_that_the_user_has_staged_is_named() {
     session.ask("echo two | tee a > b");
     session.project.shell("git add a");
     assert_has(&session.ask("/undo").stderr, "stay staged until git restore --staged: a\n");
+}
+
+#[test]
+fn an_undone_change_that_the_user_has_committed_is_named_by_its_commit() {
+    let session = Session::new("git init -q; echo one | tee a > b; git add .; git commit -qm one");
+    session.ask("echo two > a; touch new");
+    let undone = session.ask("/undo");
+    assert_eq!(undone.stdout, "Undid 1 turn: 1 file restored, 1 file removed.\n");
+    assert_lacks(&undone.stderr, "committed");
+    session.ask("/redo");
+    // Git counts whole seconds, so these commits are dated a little later than they are made.
+    let later = "export GIT_COMMITTER_DATE=\"$(($(date +%s) + 2)) +0000\"";
+    session.project.shell(&format!("{later}; git commit -qm mine a; echo two > b; git commit -qam unrelated"));
+    let warnings = session.ask("/undo").stderr;
+    assert_has(&warnings, "“mine”. That stays");
+    assert_lacks(&warnings, "unrelated");
+}
+
+#[test]
+fn an_empty_repository_stays_and_the_reason_is_given() {
+    let session = Session::new("echo one > a");
+    session.ask("git init -q; echo two > a");
+    let warnings = session.ask("/undo").stderr;
+    assert_has(&warnings, "of which it has no copy: .git\n");
+    assert_lacks(&warnings, "too large");
+    assert_eq!(session.project.read("a"), "one\n");
 }

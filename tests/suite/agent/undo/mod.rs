@@ -93,8 +93,7 @@ impl Session {
     }
 
     fn snapshot_file(&self) -> std::path::PathBuf {
-        let key = blake3::hash(self.project.root.as_os_str().as_encoded_bytes()).to_hex();
-        self.project.outside.join(format!("home/sessions/zcoder-gui.snapshots/{}.db", &key[..32]))
+        self.project.snapshot_store()
     }
 }
 
@@ -178,7 +177,7 @@ fn the_conversation_goes_back_with_the_files_and_a_new_turn_ends_redo() {
     session.ask("a < first");
     session.ask("dir/b < second");
     let undone = session.ask("/undo");
-    assert_eq!(undone.stdout, "Undid 1 turn: 1 file restored.\n");
+    assert_eq!(undone.stdout, "Undid 1 turn: 1 file removed.\n");
     assert_has(&undone.stderr, "--- a/dir/b\n+++ /dev/null\n@@ -1 +0,0 @@\n-second");
     assert!(!session.project.has("dir"));
     session.ask("/redo");

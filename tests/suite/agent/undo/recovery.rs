@@ -167,5 +167,6 @@ fn the_window_lists_backups_and_asks_before_it_recovers_one() {
     driver.send("/recover 1");
     assert_has(&driver.until("Recover backup 1? This changes 1 file"), "changed");
     answer_approval(&mut driver, true);
+    driver.until("Recovered backup 1.");
     assert_eq!(driver.project.read("a"), "changed\n");
 }

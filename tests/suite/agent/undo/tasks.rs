@@ -5,10 +5,6 @@ use super::*;
 const UNTIL_GO: &str = "until test -e ../go; do sleep .02; done";
 const FILES: [(&str, &str); 4] = [("a", "a\n"), ("b", "b\n"), ("dir/c", "c\n"), ("mine", "mine\n")];
 
-fn background(command: &str) -> Step {
-    calls("run_command", json!({"command": command, "background": true}))
-}
-
 /// Returns a task that runs `command` only when the test lets it, which is after its call has returned.
 fn late(command: &str) -> Step {
     background(&format!("echo up; {UNTIL_GO}; {command}"))

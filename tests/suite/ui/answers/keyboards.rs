@@ -25,10 +25,6 @@ fn outlast_the_guard() {
     std::thread::sleep(Duration::from_millis(700));
 }
 
-fn until_drafted(project: &Project, text: &str) {
-    wait_for(text, || project.shell(&format!("grep -rsl '{text}' ../home/drafts || :")).lines().next().map(drop));
-}
-
 fn until_asked(window: &Window, model: &Model) {
     wait_for("the request", || model.chats().pop());
     // Only the row of the rule to save has this colour.
@@ -69,7 +65,7 @@ fn letters_are_typed_and_alt_y_allows_on_other_layouts() {
         for key in &keys {
             window.press(key);
         }
-        until_drafted(&project, text);
+        project.until_drafted(text);
         assert!(!project.has("ran"), "{layout}");
         until_allowed(&project, || window.press(&format!("{LEFT_ALT}+{allowing}")));
     }
@@ -106,23 +102,23 @@ fn pinyin_is_composed_across_the_arrival_of_an_approval() {
         window.send("go");
         window.press("ctrl+space");
         window.types("nihao ");
-        until_drafted(&project, "你好");
+        project.until_drafted("你好");
 
         window.types("bu");
         project.write("gate", "");
         until_asked(&window, &model);
         window.types("yao ");
-        until_drafted(&project, "你好不要");
+        project.until_drafted("你好不要");
         outlast_the_guard();
         window.types("y");
         window.press("Escape");
         window.types("shanchu ");
-        until_drafted(&project, "你好不要删除");
+        project.until_drafted("你好不要删除");
         assert_eq!((model.chats().len(), project.has("ran")), (1, false));
 
         until_allowed(&project, || window.press("alt+y"));
         window.types("xiexie ");
-        until_drafted(&project, "你好不要删除谢谢");
+        project.until_drafted("你好不要删除谢谢");
     }
 }
 

@@ -59,7 +59,7 @@ const LASTING: [Dialog; 9] = [
         ask_json(driver, json!({"command": command}));
     }),
     ("Apply this edit to 0 files?", |driver| ask(driver, ApprovalRequest::Edit(Vec::new()))),
-    ("Undo? This", |driver| {
+    ("Undo?", |driver| {
         ask(driver, ApprovalRequest::Restore { action: "Undo".into(), changes: Changes::default(), always_asks: false })
     }),
     ("read this file?", |driver| ask(driver, ApprovalRequest::Secret(".env".into()))),

@@ -60,14 +60,14 @@ pub fn turn(number: u64, attachments: Vec<Attachment>, text: String) -> Vec<Chan
     checkpoint.into_iter().chain(changes).chain(contents).collect()
 }
 
-pub struct Shop {
+pub struct Project {
     pub model: Model,
     pub settings: Settings,
     /// The user's home, which holds all the rest.
     pub outside: TempDir,
 }
 
-impl Shop {
+impl Project {
     pub fn new() -> Result<Self> {
         let outside = tempfile::tempdir()?;
         let model = Model::start()?;

@@ -14,20 +14,20 @@ use zcoder_gui::ui::canvas::frame::{Frame, Viewport};
 use zcoder_gui::ui::effect::{Effect, Reply, RequestId};
 use zcoder_gui::window::services::Services;
 
-pub struct Stage {
+pub struct Driver {
     pub app: App,
     pub session: SessionId,
     link: ClientHandle,
     services: Services,
     replies: Receiver<(RequestId, Reply)>,
-    /// Off, code stays without colours.
-    pub is_served: bool,
+    /// Whether the interface's requests reach the services. If not, code stays without colours.
+    pub runs_services: bool,
     agent: JoinHandle<Option<String>>,
     runtime: Runtime,
 }
 
-impl Stage {
-    /// On the newest session.
+impl Driver {
+    /// Opens the interface on the newest session.
     pub fn resume(settings: &Settings) -> Result<Self> {
         let runtime = Runtime::new()?;
         let (link, end) = channel();
@@ -43,7 +43,7 @@ impl Stage {
             link,
             services: Services::new(settings, None, move |id, reply| _ = deliver.send((id, reply))),
             replies,
-            is_served: true,
+            runs_services: true,
             agent: runtime.spawn(agent.serve(end)),
             runtime,
         })
@@ -57,7 +57,7 @@ impl Stage {
         for effect in effects {
             match effect {
                 Effect::Agent(submission) => self.ask_agent(submission)?,
-                Effect::Service(id, request) if self.is_served => {
+                Effect::Service(id, request) if self.runs_services => {
                     self.services.request(id, request);
                     let (id, reply) = self.replies.recv()?;
                     self.app.service_reply(id, reply, now);
@@ -98,7 +98,7 @@ impl Stage {
         }
     }
 
-    /// Until then the session is in use.
+    /// Ends the agent, which until then holds the lock on the session.
     pub fn close(self) -> Result<()> {
         drop(self.link);
         Ok(self.runtime.block_on(self.agent).map(drop)?)
