@@ -9,7 +9,7 @@ use clap::ArgMatches;
 
 use super::agents::Agents;
 use super::connect::Connector;
-use super::{UsageError, catch_stop_signals, resumption, runtime};
+use super::{MAX_SCREENSHOT_SIDE, UsageError, catch_stop_signals, resumption, runtime};
 use crate::agent::{self, ClientMode};
 use crate::config::Settings;
 use crate::frontends::remote::client;
@@ -198,7 +198,13 @@ pub fn screenshot(mut settings: Settings, file: &Path, flags: &ArgMatches) -> Re
 
 /// Takes the picture at the size and the scale that the flags give.
 pub fn take_screenshot(project: Project, file: &Path, flags: &ArgMatches) -> Result<()> {
-    let size = flags.get_one("size").copied();
-    let scale = flags.get_one("scale").copied();
-    window::screenshot::take(project, file, size.unwrap_or(window::DEFAULT_SIZE), scale.unwrap_or(1.0))
+    let size = flags.get_one("size").copied().unwrap_or(window::DEFAULT_SIZE);
+    let scale = flags.get_one("scale").copied().unwrap_or(1.0);
+    let pixels = size.map(|side| (f64::from(side) * scale).round() as u32);
+    if pixels.iter().any(|side| *side > MAX_SCREENSHOT_SIDE) {
+        let [width, height] = pixels;
+        let cause = anyhow!("a picture can have {MAX_SCREENSHOT_SIDE} pixels a side at most, not {width}x{height}");
+        return Err(UsageError(cause).into());
+    }
+    window::screenshot::take(project, file, pixels, scale)
 }

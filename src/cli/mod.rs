@@ -32,6 +32,8 @@ use crate::frontends::headless::{self, Stop, Stops};
 use crate::protocol::{SessionId, command_words};
 
 const BAD_USAGE: u8 = 2;
+/// The most pixels in a side of a screenshot, both before and after `--scale`.
+const MAX_SCREENSHOT_SIDE: u32 = 8192;
 const NOT_WHEN_SERVING: [&str; 8] =
     ["headless", "resume", "continue", "print-instructions", "print-skills", "toggle", "desktop", "screenshot"];
 
@@ -130,10 +132,10 @@ pub fn command() -> Command {
         .arg(Arg::new("help").long("help").action(ArgAction::Help).global(true).help("Print help"))
 }
 
-fn size(text: &str) -> Result<[u32; 2], &'static str> {
-    let side = |text: &str| text.parse().ok().filter(|side| (16..=8192).contains(side));
+fn size(text: &str) -> Result<[u32; 2], String> {
+    let side = |text: &str| text.parse().ok().filter(|side| (16..=MAX_SCREENSHOT_SIDE).contains(side));
     let sides = text.split_once('x').and_then(|(width, height)| Some([side(width)?, side(height)?]));
-    sides.ok_or("expected two numbers from 16 to 8192, as in 1200x800")
+    sides.ok_or_else(|| format!("expected two numbers from 16 to {MAX_SCREENSHOT_SIDE}, as in 1200x800"))
 }
 
 fn scale(text: &str) -> Result<f64, &'static str> {

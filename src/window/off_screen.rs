@@ -15,7 +15,6 @@ use crate::window::services::{self, Services};
 
 /// How long to wait for one answer from the agent, the highlighter or the fonts.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_SIDE_PIXELS: u32 = 8192;
 
 /// A window that is drawn only to take its picture.
 pub struct OffScreenWindow {
@@ -29,8 +28,8 @@ pub struct OffScreenWindow {
 }
 
 impl OffScreenWindow {
-    /// Sets up the interface and the renderer. `size` is in logical pixels.
-    pub fn open(Project { settings, status, link, replay }: Project, size: [u32; 2], scale: f64) -> Result<Self> {
+    /// Sets up the interface and the renderer. `pixels` is the picture's size after scaling.
+    pub fn open(Project { settings, status, link, replay }: Project, pixels: [u32; 2], scale: f64) -> Result<Self> {
         let (wake, woken) = mpsc::channel();
         let (deliver, replies) = mpsc::channel();
         let waker = Arc::new(move || _ = wake.send(()));
@@ -44,9 +43,8 @@ impl OffScreenWindow {
         });
         let gpu = Gpu::off_screen()
             .context("no graphics adapter. Install a driver (on Debian: apt install mesa-vulkan-drivers)")?;
-        let pixels = size.map(|side| (f64::from(side) * scale).round() as u32);
-        let largest = gpu.device.limits().max_texture_dimension_2d.min(MAX_SIDE_PIXELS);
-        ensure!(pixels.iter().all(|side| *side <= largest), "a picture can have {largest} pixels a side at most");
+        let largest = gpu.device.limits().max_texture_dimension_2d;
+        ensure!(pixels.iter().all(|side| *side <= largest), "this adapter draws {largest} pixels a side at most");
         let typeface = Typeface::load(&settings.window.font);
         if let Some(problem) = &typeface.problem {
             bail!("{problem}");

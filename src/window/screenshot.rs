@@ -18,13 +18,13 @@ const MAX_BYTES: usize = 16 << 20;
 /// How long the finished replay stands before the animation repeats.
 const FINAL_PAUSE: Duration = Duration::from_secs(5);
 
-/// Draws the project's session off screen, and writes it to `file` as a PNG. `size` is in logical pixels.
-pub fn take(project: Project, file: &Path, size: [u32; 2], scale: f64) -> Result<()> {
+/// Draws the project's session off screen, and writes it to `file` as a PNG. `pixels` is its size after scaling.
+pub fn take(project: Project, file: &Path, pixels: [u32; 2], scale: f64) -> Result<()> {
     let is_png = file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("png"));
     ensure!(is_png || !file.is_file(), "{} exists, and only a .png is written over", file.display());
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty());
     ensure!(folder.is_none_or(Path::is_dir), "cannot write {}: there is no such folder", file.display());
-    let mut window = OffScreenWindow::open(project, size, scale)?;
+    let mut window = OffScreenWindow::open(project, pixels, scale)?;
     // This also waits until all of a replay is loaded.
     let picture = window.picture()?;
     let bytes = match window.app.replay_running_time() {

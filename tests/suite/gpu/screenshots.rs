@@ -67,17 +67,18 @@ fn each_setting_of_the_type_changes_the_picture() {
 fn what_cannot_be_drawn_is_refused_with_the_cause() {
     let project = Project::new(&[("keep.txt", "mine")]);
     let model = Model::new([]);
-    let cases: [(&[_], _); 6] = [
-        (&["--screenshot", "keep.txt"], "only a .png is written over"),
-        (&["--size", "0x10"], "from 16 to 8192"),
-        (&["--size", "8000x8000", "--scale", "8"], "pixels a side at most"),
-        (&["--resume", "nothing"], "nothing"),
-        (&["--font-family", "No Such Font"], "No Such Font"),
-        (&["--screenshot", "no/folder.png"], "cannot write no/folder.png"),
+    let cases: [(&[_], _, _); 6] = [
+        (&["--screenshot", "keep.txt"], 1, "only a .png is written over"),
+        (&["--size", "0x10"], 2, "from 16 to 8192"),
+        (&["--size", "8000x8000", "--scale", "8"], 2, "8192 pixels a side at most, not 64000x64000"),
+        (&["--resume", "nothing"], 1, "nothing"),
+        (&["--font-family", "No Such Font"], 1, "No Such Font"),
+        (&["--screenshot", "no/folder.png"], 1, "cannot write no/folder.png"),
     ];
-    for (flags, cause) in cases {
+    for (flags, status, cause) in cases {
         let run = project.run(&model, &[&["--screenshot", "a.png"], flags].concat());
-        assert!(run.status != 0 && !project.has("a.png"));
+        assert_eq!(run.status, status, "{flags:?}");
+        assert!(!project.has("a.png"));
         assert_has(&run.stderr, cause);
     }
 }
