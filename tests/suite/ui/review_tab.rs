@@ -146,6 +146,18 @@ fn the_mouse_alone_reverts_stages_and_commits() {
 }
 
 #[test]
+fn stage_keeps_its_column_beside_a_file_that_cannot_be_reverted() {
+    let mut driver = reviewing([]);
+    driver.project.shell("ln -s list shortcut");
+    driver.press("Alt+T");
+    let screen = driver.until("of 3, ");
+    let row = |beside| screen.lines().rfind(|row| row.contains(beside)).unwrap();
+    let column_of_stage = |beside| row(beside).split_once("Stage").unwrap().0.chars().count();
+    assert_lacks(row("shortcut"), "Revert");
+    assert_eq!(column_of_stage("shortcut"), column_of_stage("hunk 1 of 2"), "{screen}");
+}
+
+#[test]
 fn a_message_outlasts_a_refusing_hook_a_slow_model_and_the_closing_of_its_dialog() {
     let mut driver = reviewing([hangs_after("Thinking")]);
     driver.project.write_program(".git/hooks/pre-commit", "#!/bin/sh\necho list:2: unused\necho lint failed\nexit 1\n");

@@ -12,6 +12,8 @@ use crate::util::counted;
 
 /// The cells at the right of a file's name or a hunk's heading, for its state and its two buttons.
 pub const PART_CELLS: usize = " in part  Unstage   Revert ".len();
+/// The cells of the Revert button and the gap before it.
+const REVERT_CELLS: usize = "  Revert ".len();
 /// In a narrower view, the right-click menu stands in for those buttons.
 pub const PART_NEEDS_CELLS: usize = 64;
 
@@ -42,7 +44,12 @@ pub fn part_buttons(changes: &Changes, part: EditPart) -> Vec<ToolbarButton> {
 
 pub fn paint_part(frame: &mut Frame, mut row: Rect, changes: &Changes, part: EditPart) {
     if row.width >= PART_NEEDS_CELLS {
-        toolbar::paint_right(frame, &mut row, &part_buttons(changes, part));
+        let buttons = part_buttons(changes, part);
+        // The last column is Revert's alone, so that clicking down a column of Stage buttons never reverts a part.
+        if buttons.last().is_some_and(|button| button.action != Action::Revert) {
+            row.take_right(REVERT_CELLS);
+        }
+        toolbar::paint_right(frame, &mut row, &buttons);
     }
     match staging_of(changes, part).unwrap_or_default() {
         Staging::Staged => frame.label_right(row, " staged ", Style::fg(Role::Success)),
