@@ -156,7 +156,7 @@ fn the_user_starts_one_and_the_session_hears_of_it() {
 
 #[test]
 fn the_report_for_the_user_is_shown_once() {
-    let script = || [calls("read_file", json!({"path": FILE})), says("All sound")];
+    let script = || [reads(FILE), says("All sound")];
     let mut driver = Driver::new(&[(FILE, REVIEWER)], &[], script());
     let screen = driver.ask_agent("/agent code-reviewer Look");
     assert_eq!(screen.matches("All sound").count(), 1, "{screen}");

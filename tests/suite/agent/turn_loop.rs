@@ -8,13 +8,9 @@ use crate::support::model::*;
 use crate::support::project::{Project, finish, wait_until_dead};
 use crate::support::{assert_has, assert_lacks, wait_for};
 
-fn read(path: &str) -> Step {
-    calls("read_file", json!({"path": path}))
-}
-
 #[test]
 fn every_request_extends_the_last_and_shares_the_warm_up_prefix() {
-    let mut driver = Driver::new(&[("a", "text")], &[], [read("a"), thinks_then_says("Hm.", "One"), says("Two")]);
+    let mut driver = Driver::new(&[("a", "text")], &[], [reads("a"), thinks_then_says("Hm.", "One"), says("Two")]);
     driver.ask("first");
     driver.ask("second");
     let chats = driver.model.chats();
@@ -131,7 +127,7 @@ fn an_approval_is_shown_again_after_a_sync_and_its_first_answer_wins() {
 fn a_loop_is_warned_of_once_and_then_stopped_unexecuted() {
     let count = || calls("run_command", json!({"command": "echo >> runs"}));
     let growing = || calls("run_command", json!({"command": "echo >> runs; wc -l runs"}));
-    for (cycle, runs) in [(vec![count()], 3), (vec![count(), read("a")], 3), (vec![growing()], 4)] {
+    for (cycle, runs) in [(vec![count()], 3), (vec![count(), reads("a")], 3), (vec![growing()], 4)] {
         let project = Project::new(&[("a", "text")]);
         let model = Model::new(cycle.iter().cycle().take(20).cloned());
         let run = finish(project.zcoder(&model.host).args(["--yes", "-p", "go"]));
@@ -143,7 +139,7 @@ fn a_loop_is_warned_of_once_and_then_stopped_unexecuted() {
 
 #[test]
 fn a_loop_that_is_taken_up_again_is_stopped() {
-    let model = Model::new(["a", "a", "a", "b"].into_iter().cycle().take(40).map(read));
+    let model = Model::new(["a", "a", "a", "b"].into_iter().cycle().take(40).map(reads));
     Project::new(&[]).run(&model, &["-p", "go"]).failed_with("kept repeating");
     assert_eq!(model.chats().len(), 7);
 }
@@ -156,7 +152,7 @@ fn retries_are_bounded_by_kind() {
     for (script, requests, expected) in [
         (vec![empty(), bad_call(), says("<function=read_file>"), says("Fine")], 4, Ok("Fine\n")),
         (vec![empty(); 9], 4, Err("No retries are left")),
-        (vec![empty(), empty(), empty(), read("a"), empty(), says("Fine")], 6, Ok("Fine\n")),
+        (vec![empty(), empty(), empty(), reads("a"), empty(), says("Fine")], 6, Ok("Fine\n")),
         (
             vec![fails(500, "error parsing tool call: raw='{'"), says("Use `<tool_call>`.")],
             2,
@@ -195,7 +191,7 @@ fn finish_counts_only_alone_and_can_be_required() {
 
 #[test]
 fn a_turn_ends_at_its_step_limit() {
-    let model = Model::new(["a", "b", "c"].map(read));
+    let model = Model::new(["a", "b", "c"].map(reads));
     let run = finish(Project::new(&[]).zcoder(&model.host).env("ZCODER_MAX_STEPS", "2").args(["-p", "go"]));
     assert_eq!((run.status, model.chats().len()), (1, 2));
     assert_has(&run.stderr, "Stopped after 2 model requests");

@@ -68,7 +68,7 @@ fn auto_follows_the_desktop_and_a_waiting_approval_calls_the_user_back() {
 #[ignore = "needs a display: use tests/run"]
 fn a_window_that_is_hidden_under_the_pointer_still_notifies() {
     let project = Project::new(&[]);
-    let model = Model::new([calls("run_command", json!({"command": "touch a"})).after(project.root.join("gate"))]);
+    let model = Model::new([runs("touch a").after(project.root.join("gate"))]);
     let display = Display::managed(&project);
     let bus = Bus::new(bus::DARK);
     let window = display.open(project.zcoder(&model.host).env("DBUS_SESSION_BUS_ADDRESS", &bus.address));

@@ -221,11 +221,8 @@ fn a_merge_never_takes_back_one_hunk_of_the_users_unasked() {
         let project = repository();
         with_changed_worktree(&project);
         project.write("list", LIST.replace("one", "uno") + "\nsix\n");
-        let script = [
-            calls("read_file", json!({"path": "list"})),
-            calls("write_file", json!({"path": "list", "content": resolution})),
-            says("Resolved"),
-        ];
+        let script =
+            [reads("list"), calls("write_file", json!({"path": "list", "content": resolution})), says("Resolved")];
         project.run(&Model::new(script), &["--yes", "--continue", "--prompt", "/merge resolve"]).succeeded();
         let merge = go_on(&project, "/merge");
         assert_eq!(merge.status == 0, is_kept, "{}", merge.stderr);

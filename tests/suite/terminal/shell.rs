@@ -251,7 +251,7 @@ fn a_shell_outlasts_the_tabs_that_take_its_place() {
 
 #[test]
 fn a_shell_that_ends_while_it_is_hidden_is_freed() {
-    let task = calls("run_command", serde_json::json!({"command": "exec sleep 600", "background": true}));
+    let task = background("exec sleep 600");
     let mut driver = Driver::new(&[("notes", "some text")], &["--yes"], [task, says("Started")]);
     driver.project.set_shell(BASH);
     // Only the shell's terminal gets this waker, so its count shows whether anything still holds that terminal.

@@ -10,13 +10,9 @@ use crate::support::{assert_has, assert_lacks};
 
 const FILES: &[(&str, &str)] = &[("src/a.py", "one\ntwo\nthree\n"), ("b.py", "needle\n")];
 
-fn read(path: &str) -> Step {
-    calls("read_file", json!({"path": path}))
-}
-
 fn explored() -> Driver {
     let search = calls("search", json!({"pattern": "needle"}));
-    let script = [read("src/a.py"), search, read("b.py"), read("gone.py"), says("Found it")];
+    let script = [reads("src/a.py"), search, reads("b.py"), reads("gone.py"), says("Found it")];
     let mut driver = Driver::new(FILES, &[], script);
     driver.resize(100, 40);
     driver.ask("look");
@@ -93,7 +89,7 @@ fn every_notice_shows_once_and_a_warning_is_not_lost_behind_an_error() {
 fn a_card_names_the_file_that_a_wrong_path_was_taken_for() {
     let edit = |old: &str| calls("replace_text", json!({"path": "a.py", "old_text": old, "new_text": "four"}));
     let search = calls("search", json!({"query": "two", "path": "a.py"}));
-    let model = Model::new([read("a.py"), search, edit("absent"), edit("two"), says("Done")]);
+    let model = Model::new([reads("a.py"), search, edit("absent"), edit("two"), says("Done")]);
     let project = Project::new(FILES);
     let events = json_lines(&project.run(&model, &["--yes", "--json", "-p", "go"]).succeeded().stdout);
     let closed = events.iter().filter(|event| event["state"] == "done" || event["state"] == "failed");

@@ -183,8 +183,8 @@ fn the_manifests_check_runs_in_the_form_that_has_passed_before() {
 
 #[test]
 fn a_form_of_the_check_that_passed_in_the_same_turn_is_used_though_the_program_is_not_on_the_path() {
-    let project = Project::new(&[("pom.xml", ""), ("tools/bin/mvn", "#!/bin/sh\n"), ("a.ini", "port = 1\n")]);
-    project.shell("chmod +x tools/bin/mvn");
+    let project = Project::new(&[("pom.xml", ""), ("a.ini", "port = 1\n")]);
+    project.write_program("tools/bin/mvn", "#!/bin/sh\n");
     let model = Model::new([runs("tools/bin/mvn test"), edit(2), says("Fine")]);
     assert_has(&project.run(&model, &["--yes", "-p", "go"]).succeeded().stderr, "check passed: tools/bin/mvn test");
 }
