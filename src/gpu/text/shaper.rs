@@ -213,8 +213,9 @@ impl FallbackThread {
             let arabic = fonts::arabic_family(system.db());
             found.send(FallbackResult::Fonts(system.db().clone())).ok()?;
             loop {
-                for (text, metrics) in [queue.recv().ok()?].into_iter().chain(queue.try_iter().take(MAX_JOBS_PER_WAKE))
-                {
+                let first = queue.recv().ok()?;
+                let waiting = queue.try_iter().take(MAX_JOBS_PER_WAKE);
+                for (text, metrics) in std::iter::once(first).chain(waiting) {
                     let shaped = if fonts::is_emoji(&text.string(), text.cells) {
                         shape(&mut system, &Text { face: Face::default(), ..text.clone() }, emoji, metrics, true)
                     } else {

@@ -65,11 +65,11 @@ impl Worktree {
         let kept = self.kept_folder(&record)?;
         // Work that was merged comes back too, since the checkout may lose it again, by an undo or otherwise.
         let has_work = |saved: &&Saved| saved.snapshot != record.first_base || !record.advances.is_empty();
-        let (filled, origin) =
-            match record.saved.as_ref().filter(|saved| untouched == Untouched::AsSaved || has_work(saved)) {
-                Some(saved) => (self.fill_from_save(saved, kept.as_deref()), "as it was last saved"),
-                None => (self.fill_from_checkout(kept.as_deref()), "from the checkout as it is now"),
-            };
+        let wanted_save = record.saved.as_ref().filter(|saved| untouched == Untouched::AsSaved || has_work(saved));
+        let (filled, origin) = match wanted_save {
+            Some(saved) => (self.fill_from_save(saved, kept.as_deref()), "as it was last saved"),
+            None => (self.fill_from_checkout(kept.as_deref()), "from the checkout as it is now"),
+        };
         if let Err(error) = filled {
             // Whatever this leaves, the next attempt moves aside.
             let _ = self.discard_folder();

@@ -118,7 +118,9 @@ impl TurnLog {
                 self.may_have_checked |= *purpose != Purpose::Query;
                 if *purpose == Purpose::Check {
                     let command = abridge(line, MAX_COMMAND_BYTES);
-                    self.passed_checks.extend(tool_output.succeeded.then(|| line.clone()));
+                    if tool_output.succeeded {
+                        self.passed_checks.push(line.clone());
+                    }
                     self.record.has_new_error &= !tool_output.succeeded;
                     self.record.check = Some(Check { command, passed: tool_output.succeeded });
                 }

@@ -139,7 +139,9 @@ impl JournalState {
     /// Adds a message to the history. In a turn that makes every undo final, as a changing call does. A turn that does
     /// neither, such as a refused merge, leaves `/redo` possible.
     pub fn append(&mut self, message: Message) {
-        self.unsaved.extend(self.turn.map(|_| Change::ForgetUndone));
+        if self.turn.is_some() {
+            self.unsaved.push(Change::ForgetUndone);
+        }
         self.unsaved.push(Change::Message(self.newest_entry(), message.clone()));
         Arc::make_mut(&mut self.conversation.history).messages.push(message);
     }

@@ -16,6 +16,9 @@ pub const PART_CELLS: usize = " in part  Unstage   Revert ".len();
 const REVERT_CELLS: usize = "  Revert ".len();
 /// In a narrower view, the right-click menu stands in for those buttons.
 pub const PART_NEEDS_CELLS: usize = 64;
+/// The header takes a second row only if so many are left for the diffs: more for a blank row than for one of buttons.
+const MIN_ROWS_UNDER_BLANK: usize = 16;
+const MIN_ROWS_UNDER_BUTTONS: usize = 4;
 
 /// Returns how much of a part is staged, or `None` if the agent does not let it be reverted or staged.
 fn staging_of(changes: &Changes, part: EditPart) -> Option<Staging> {
@@ -85,7 +88,8 @@ impl Header<'_> {
         let fits_one_row = toolbar::cells(&scopes) + width(&totals) + toolbar::cells(&buttons) + 4 <= area.width;
         let mut row = toolbar::paint(frame, area.take_top(usize::from(area.height > 1)), &scopes);
         // The buttons move into a row that is otherwise blank, so that a new one does not shift what is under the pointer.
-        let second_row = area.take_top(usize::from(area.height > if fits_one_row { 16 } else { 4 }));
+        let rows_to_keep = if fits_one_row { MIN_ROWS_UNDER_BLANK } else { MIN_ROWS_UNDER_BUTTONS };
+        let second_row = area.take_top(usize::from(area.height > rows_to_keep));
         if fits_one_row {
             toolbar::paint_right(frame, &mut row, &buttons);
         } else if second_row.height > 0 {
